@@ -1,0 +1,1 @@
+"""The graph type, with its formats and drawings beside it."""

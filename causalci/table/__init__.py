@@ -1,0 +1,1 @@
+"""Column types, missing values and validation."""
