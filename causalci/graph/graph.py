@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import networkx as nx
 
 Edge = tuple[str, str]
+Link = tuple[str, str, bool]  # source, target, is it directed
 Path = str | PathLike[str]
 
 
@@ -32,6 +33,14 @@ def name_pairs(pairs: Iterable[Iterable[object]], what: str) -> list[Edge]:
             raise InputError(f"{what} takes pairs of two different names, not {pair!r}.")
         checked.append((ends[0], ends[1]))
     return checked
+
+
+def merge_links(links: Iterable[Link]) -> list[Link]:
+    """One sorted link a pair, where an edge that runs both ways is undirected."""
+    arrows = set()
+    for a, b, directed in links:
+        arrows |= {(a, b)} if directed else {(a, b), (b, a)}
+    return sorted((a, b, (b, a) not in arrows) for a, b in arrows if a < b or (b, a) not in arrows)
 
 
 def refuse_cycle(edges: Iterable[Edge], what: str) -> None:
@@ -99,7 +108,7 @@ class CausalGraph:
         """What is recorded about the edge between two nodes, given in either order."""
         return deepcopy(self._evidence.get(frozenset((a, b)), {}))
 
-    def links(self) -> list[tuple[str, str, bool]]:
+    def links(self) -> list[Link]:
         """Every edge as (source, target, is it directed), sorted."""
         lines = [(min(ends), max(ends), False) for ends in self._undirected]
         return sorted([(a, b, True) for a, b in self._directed] + lines)
@@ -174,6 +183,36 @@ class CausalGraph:
             for ends in [(a, b)] if directed else [(a, b), (b, a)]:
                 graph.add_edges_from([(*ends, {**self.evidence(a, b), "directed": directed})])
         return graph
+
+    def draw(self, path: Path, format: str | None = None, **options: Any) -> None:
+        """Draw to an .svg, .png, .pdf or .dot file.
+
+        `reference=truth` marks the missing, extra and reversed edges. `weights`, `signs`,
+        `stability`, `tiers` and `legend` can each be set to False, and `layout` to "layers" or
+        "springs".
+        """
+        from causalci.graph.files import draw
+
+        draw(self, path, format, **options)
+
+    def save(self, path: Path, format: str | None = None) -> None:
+        """Write the format that the extension names; .json keeps everything."""
+        from causalci.graph.files import save
+
+        save(self, path, format)
+
+    @staticmethod
+    def load(path: Path, format: str | None = None, encoding: str | None = None) -> CausalGraph:
+        """Read a .json, .dot, .gml, .graphml, .dagitty, Tetrad .txt or edge-list .csv file."""
+        from causalci.graph.files import load
+
+        return load(path, format, encoding)
+
+    def _repr_svg_(self) -> str | None:
+        from causalci.graph.drawing import to_svg
+
+        # A larger graph is unreadable at a notebook's width, and shows as its summary.
+        return to_svg(self) if len(self._nodes) <= 300 and len(self.links()) <= 1_000 else None
 
     def _indexed(self) -> tuple[list[str], Pdag]:
         """Numbered by sorted name, so that no choice depends on the order of the nodes."""

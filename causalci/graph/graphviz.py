@@ -1,0 +1,91 @@
+"""Graphviz, run in a child process.
+
+Its C code prints to standard error, ignores Ctrl-C and can abort. In a child, all that is harmless.
+This file is also that child's script, so it imports nothing from causalci.
+"""
+
+import json
+import os
+import subprocess
+import sys
+from typing import Any
+
+Attributes = dict[str, Any]
+LegendRow = tuple[str, Attributes | None]  # the text, and the style of a sample edge beside it
+
+
+class GraphvizError(RuntimeError):
+    """Graphviz failed; the message is its own."""
+
+
+def render(source: str, engine: str, format: str, legend: list[LegendRow]) -> bytes:
+    """Lay out DOT text and draw it, with the legend underneath."""
+    return _call("render", source, engine, format, legend)
+
+
+def parse(source: str) -> dict[str, Any]:
+    """DOT text as `directed`, `nodes` (id, attributes) and `edges` (tail, head, attributes)."""
+    return json.loads(_call("parse", source))
+
+
+def _call(*request: Any) -> bytes:
+    child = subprocess.run(
+        [sys.executable, "-P", __file__],
+        input=json.dumps(request).encode(),
+        capture_output=True,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, filter(None, sys.path)))},
+    )
+    if child.returncode:
+        lines = child.stderr.decode(errors="replace").splitlines()
+        own = [line.removeprefix("Error: ") for line in lines if line.startswith("Error: ")]
+        raise GraphvizError((own or lines or [f"exit status {child.returncode}"])[-1])
+    return child.stdout
+
+
+def _render(graph: Any, engine: str, format: str, legend: list[LegendRow]) -> bytes:
+    if not legend:
+        return graph.draw(format=format, prog=engine)
+    # Placed after the layout, so that it distorts nothing and suits every engine.
+    graph.layout(engine)
+    left, bottom, right, _ = map(float, graph.graph_attr["bb"].split(","))
+    scale = max(1.0, (right - left) / 900)
+    for row, (text, sample) in enumerate(legend):
+        y = bottom - scale * (22 + 15 * row)
+        start, end = f"\tlegend {row}", f"\tlegend {row} text"  # no name's id has a tab
+        width = 5.2 * len(text) + 12
+        common = {"shape": "plaintext", "style": "", "fixedsize": True, "height": 0.15 * scale}
+        graph.add_node(
+            end,
+            label=text + r"\l",
+            pos=f"{left + scale * (40 * bool(sample) + width / 2)},{y}",
+            width=scale * width / 72,
+            margin=f"{0.08 * scale},0",
+            fontsize=9.5 * scale,
+            id=f"legend-{row}",
+            **common,
+        )
+        if sample:
+            graph.add_node(
+                start, label="", pos=f"{left},{y}", width=0.02, id=f"key-{row}", **common
+            )
+            sizes = {key: scale * sample[key] for key in ("penwidth", "arrowsize", "fontsize")}
+            graph.add_edge(start, end, **sample | sizes, id=f"sample-{row}")
+    graph.graph_attr.update(splines="line", overlap="true", pack="false", bb="")
+    return graph.draw(format=format, prog="nop2")
+
+
+def _parse(graph: Any) -> bytes:
+    def attributes(item: Any, defaults: Any) -> Attributes:
+        return {key: value for key in defaults if (value := item.attr[key])}
+
+    nodes = [(node, attributes(node, graph.node_attr)) for node in graph.nodes()]
+    edges = [(*edge, attributes(edge, graph.edge_attr)) for edge in graph.edges()]
+    return json.dumps({"directed": graph.directed, "nodes": nodes, "edges": edges}).encode()
+
+
+if __name__ == "__main__":
+    from pygraphviz import AGraph
+
+    job, text, *arguments = json.load(sys.stdin)
+    jobs: dict[str, Any] = {"render": _render, "parse": _parse}
+    sys.stdout.buffer.write(jobs[job](AGraph().from_string(text), *arguments))
