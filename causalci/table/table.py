@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 @dataclass(eq=False)
 class Column:
-    """One variable on rows with no missing value. `levels` is 0 unless it is categorical."""
+    """One variable. `levels` is 0 unless it is categorical."""
 
     name: str
     values: np.ndarray
@@ -108,16 +108,23 @@ class Table:
         is_position = isinstance(key, int | np.integer) and str(key) not in self._index
         return self.nodes[int(key)] if is_position and 0 <= int(key) < len(self.nodes) else str(key)
 
+    def column(self, i: int) -> Column:
+        """A whole column, missing values included."""
+        if i not in self._columns:
+            self._columns[i] = Column(self.names[i], self.values[i], int(self.levels[i]))
+        return self._columns[i]
+
     def columns(self, indices: Sequence[int]) -> list[Column]:
         """The columns on the rows where all of them are present (test-wise deletion)."""
-        for i in indices:
-            if i not in self._columns:
-                self._columns[i] = Column(self.names[i], self.values[i], int(self.levels[i]))
-        columns = [self._columns[i] for i in indices]
+        columns = [self.column(i) for i in indices]
         if gappy := [i for i in indices if self.incomplete[i]]:
             rows = np.flatnonzero(~np.isnan(self.values[gappy]).any(axis=0))
             return [column.take(rows) for column in columns]
         return columns
+
+    def complete_rows(self, indices: Sequence[int]) -> int:
+        gappy = [i for i in indices if self.incomplete[i]]
+        return self.n_rows - (int(np.isnan(self.values[gappy]).any(axis=0).sum()) if gappy else 0)
 
     def take(self, rows: np.ndarray) -> Table:
         """The same columns on some of the rows."""
@@ -175,6 +182,14 @@ class Table:
 
 def as_table(data: Any) -> Table:
     return data if isinstance(data, Table) else Table(data)
+
+
+def select(data: Any, names: Sequence[str]) -> pd.DataFrame:
+    """Only the named columns, so that the others need not be valid."""
+    frame = as_frame(data).rename(columns=str)
+    if strangers := [name for name in names if name not in frame.columns]:
+        raise unknown("column", strangers, frame.columns)
+    return frame.loc[:, frame.columns.isin(names)]
 
 
 def as_frame(data: Any, prefix: str = "x") -> pd.DataFrame:

@@ -1,0 +1,1 @@
+"""A test bound to a table, with its seeds, cache and workers."""

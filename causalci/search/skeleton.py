@@ -1,0 +1,173 @@
+"""PC-stable's search for adjacencies. It sees p-values, never data."""
+
+import time
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from causalci.citests.base import Batch
+from causalci.numerics.jit import kernel
+from causalci.progress import Progress
+from causalci.search.subsets import Neighbourhoods
+
+MAX_BATCH = 1 << 20
+
+
+@dataclass
+class Clock:
+    """Shows progress and enforces the time limit."""
+
+    progress: Progress
+    deadline: float = np.inf
+    expired: bool = False
+
+    def tick(self, tests: int) -> bool:
+        self.progress.advance(tests)
+        self.expired = time.monotonic() > self.deadline
+        return not self.expired
+
+
+@dataclass
+class Level:
+    """For each pair searched at one depth, its largest p-value (-1 if none) and that set."""
+
+    x: np.ndarray
+    y: np.ndarray
+    pvalue: np.ndarray
+    given: np.ndarray
+
+
+@dataclass
+class Skeleton:
+    adjacent: np.ndarray
+    strength: np.ndarray
+    pvalue: np.ndarray  # the largest so far of each pair x < y; -1 if none was answered
+    depth: np.ndarray  # the size of the set behind `pvalue`
+    levels: list[Level] = field(default_factory=list)
+    unanswered: int = 0
+
+    def deciding(self, pairs: list[tuple[int, int]]) -> list[tuple[float, list[int]] | None]:
+        """Each pair's largest p-value with its set: what removed the edge, or came closest."""
+        x, y = np.sort(np.array(pairs, dtype=int).reshape(-1, 2), axis=1).T
+        pvalues, depths, size = self.pvalue[x, y], self.depth[x, y], len(self.adjacent)
+        sets: list[list[int]] = [[] for _ in pairs]
+        for depth, level in enumerate(self.levels[1:], 1):
+            if (wanted := np.flatnonzero(depths == depth)).size:
+                rows = np.searchsorted(level.x * size + level.y, x[wanted] * size + y[wanted])
+                for i, given in zip(wanted.tolist(), level.given[rows].tolist()):
+                    sets[i] = given
+        return [None if p < 0 else (p, given) for p, given in zip(pvalues.tolist(), sets)]
+
+
+def find_skeleton(
+    ask: Batch,
+    possible: np.ndarray,
+    required: np.ndarray,
+    alpha: float,
+    max_depth: int,
+    cheap: bool,
+    clock: Clock,
+) -> Skeleton:
+    """Remove each `possible` edge that some set separates. `required` ones are tested but stay."""
+    shape = possible.shape
+    skeleton = Skeleton(
+        possible.copy(), np.zeros(shape, np.float32), np.full(shape, -1.0), np.zeros(shape, np.int8)
+    )
+    x, y = (part.astype(np.int32) for part in np.nonzero(np.triu(possible, 1)))
+    for depth in range(max_depth + 1):
+        level = Level(x, y, np.full(len(x), -1.0), np.empty((len(x), depth), dtype=np.int32))
+        if depth == 0:
+            clock.progress.stage("Depth 0", len(x))
+            statistics, pvalues = ask(x, y, level.given)
+            _record_strength(x, y, statistics, pvalues, skeleton.strength)
+            level.pvalue = np.nan_to_num(pvalues, nan=-1.0)
+            skeleton.unanswered += int((level.pvalue < 0).sum())
+        elif not _search_level(ask, skeleton, level, alpha, cheap, clock):
+            break
+        skeleton.levels.append(level)
+        matrices = skeleton.adjacent, skeleton.pvalue, skeleton.depth
+        _close_level(x, y, level.pvalue, depth, alpha, required, *matrices)
+        if clock.expired or (level.pvalue < 0).all():
+            break
+        x, y = x[level.pvalue <= alpha], y[level.pvalue <= alpha]
+    return skeleton
+
+
+def _search_level(
+    ask: Batch, skeleton: Skeleton, level: Level, alpha: float, cheap: bool, clock: Clock
+) -> bool:
+    """Test every pair's sets in rounds, dropping pairs as they separate; False if none has any.
+
+    The rounds do not depend on timing or workers, so neither does the set recorded for a pair.
+    """
+    depth = level.given.shape[1]
+    frozen = Neighbourhoods(skeleton.adjacent, skeleton.strength)
+    counts = frozen.counts(level.x, level.y, depth)
+    slots = 2 * counts.max(axis=0, initial=0)
+    live, first = np.flatnonzero(slots), 0
+    if not live.size:
+        return False
+    clock.progress.stage(f"Depth {depth}, {len(live):,} edges", counts.sum(dtype=float))
+    while live.size and not clock.expired:
+        # Wider rounds waste tests on pairs that are already separated, but need fewer hand-overs.
+        width = max(1, 3 * first, 2048 // len(live)) if cheap else max(1, first // 4)
+        stop = first + max(1, min(width, MAX_BATCH // len(live)))
+        owner, given = frozen.sets(level.x[live], level.y[live], depth, first, stop)
+        pairs = live[owner]
+        pvalues = ask(level.x[pairs], level.y[pairs], given)[1]
+        skeleton.unanswered += _keep_best(pairs, given, pvalues, alpha, level.pvalue, level.given)
+        separated = level.pvalue[live] > alpha
+        clock.progress.advance(np.maximum(counts[:, live[separated]] - stop // 2, 0).sum())
+        live, first = live[~separated & (slots[live] > stop)], stop
+    return True
+
+
+@kernel
+def _record_strength(
+    x: np.ndarray, y: np.ndarray, statistics: np.ndarray, pvalues: np.ndarray, out: np.ndarray
+) -> None:
+    for q in range(len(x)):
+        if pvalues[q] < 0.5:
+            strength = -np.log(max(pvalues[q], 1e-300))
+            if abs(statistics[q]) < np.inf:  # ranks pairs whose p-values tie at their floor
+                strength += np.log1p(abs(statistics[q]))
+            out[x[q], y[q]] = out[y[q], x[q]] = strength
+
+
+@kernel
+def _keep_best(
+    pairs: np.ndarray,
+    given: np.ndarray,
+    pvalues: np.ndarray,
+    alpha: float,
+    best: np.ndarray,
+    best_given: np.ndarray,
+) -> int:
+    unanswered = 0
+    for q in range(len(pairs)):
+        unanswered += pvalues[q] != pvalues[q]
+        if best[pairs[q]] <= alpha and pvalues[q] > best[pairs[q]]:
+            best[pairs[q]] = pvalues[q]
+            for j in range(given.shape[1]):
+                best_given[pairs[q], j] = given[q, j]
+    return unanswered
+
+
+@kernel
+def _close_level(
+    x: np.ndarray,
+    y: np.ndarray,
+    best: np.ndarray,
+    depth: int,
+    alpha: float,
+    required: np.ndarray,
+    adjacent: np.ndarray,
+    pvalue: np.ndarray,
+    depths: np.ndarray,
+) -> None:
+    for q in range(len(x)):
+        a, b = x[q], y[q]
+        if best[q] > pvalue[a, b]:
+            pvalue[a, b], depths[a, b] = best[q], depth
+        if best[q] > alpha and not required[a, b]:
+            adjacent[a, b] = adjacent[b, a] = False

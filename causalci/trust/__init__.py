@@ -1,0 +1,1 @@
+"""How far to believe a graph or a test."""
