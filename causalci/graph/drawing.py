@@ -6,22 +6,23 @@ import hashlib
 import json
 import math
 from collections.abc import Iterator
-from itertools import pairwise
+from graphlib import TopologicalSorter
+from itertools import pairwise, product
 from typing import Any
 
 from causalci.errors import InputError, unknown
 from causalci.graph import graphviz
 from causalci.graph.compare import compare, structure
 from causalci.graph.formats.dot import identifiers, label, statement
-from causalci.graph.graph import CausalGraph, Link
+from causalci.graph.graph import CausalGraph, Edge, Link
 from causalci.graph.graphviz import Attributes, LegendRow
 
-MAX_NODES = 5_000
-MAX_EDGES = 20_000
+MAX_NODES = 2_000
+MAX_EDGES = 10_000
 
 # Okabe and Ito's colours. Each only repeats what a line style or a label already says.
 INK, GREY, BLUE, RED, ORANGE = "#2b2f36", "#8a9099", "#0072b2", "#d55e00", "#b87800"
-FONT = {"fontname": "Helvetica", "fontcolor": INK}
+FONT = {"fontname": "Helvetica,Arial,Liberation Sans,sans-serif", "fontcolor": INK}
 NODE = FONT | {
     "shape": "box",
     "style": "rounded,filled",
@@ -34,6 +35,7 @@ NODE = FONT | {
     "margin": "0.11,0.04",
 }
 EDGE = FONT | {"color": INK, "penwidth": 1.0, "arrowsize": 0.7, "fontsize": 9}
+BOLD = {"penwidth": 1.5}
 
 # Each kind of edge: its line in the legend, and its style. Later kinds override earlier ones.
 KINDS: dict[str, tuple[str, Attributes]] = {
@@ -47,10 +49,10 @@ KINDS: dict[str, tuple[str, Attributes]] = {
         {"color": GREY, "fontcolor": GREY, "arrowhead": "empty", "style": "dashed"},
     ),
     "unoriented": ("directed in only one of the two", {"color": GREY, "label": "?"}),
-    "missing": ("missing: only in the reference", {"color": BLUE, "style": "dotted", "penwidth": 1.6}),
-    "extra": ("extra: not in the reference", {"color": RED, "style": "dashed", "penwidth": 1.3}),
-    "reversed": ("reversed: the reference points the other way", {"color": f"{ORANGE}:invis:{ORANGE}"}),
-}  # fmt: skip
+    "missing": ("missing: only in the reference", {"color": BLUE, "style": "dotted"} | BOLD),
+    "extra": ("extra: not in the reference", {"color": RED, "style": "dashed"} | BOLD),
+    "reversed": ("reversed: opposite in the reference", {"color": f"{ORANGE}:invis:{ORANGE}"}),
+}
 
 
 def node_id(name: str) -> str:
@@ -94,21 +96,32 @@ def picture(
         settings |= {"label": "Unfinished search: some edges may be spurious", "labelloc": "t"}
         settings["fontsize"] = max(12, round(2 * math.sqrt(len(nodes))))
     ids = identifiers(nodes)
-    lines = [statement("graph", FONT | settings), statement("node", NODE), statement("edge", EDGE)]
+    spring = {"len": round(max(1.5, math.sqrt(len(links)) / 8), 2)}  # inches; dot ignores it
+    lines = [
+        statement("graph", FONT | settings),
+        statement("node", NODE),
+        statement("edge", EDGE | spring),
+    ]
 
     layers = graph.info.get("tiers", []) if tiers else []
-    layers = [[name for name in layer if name in ids] for layer in layers]
-    tags = {name: f"\n(tier {k})" for k, layer in enumerate(layers, 1) for name in layer}
+    tier = {name: k for k, layer in enumerate(layers, 1) for name in layer if name in ids}
+    # A node with no tier would seem to belong to whichever band it fell in.
+    banded = engine == "dot" and format != "dot" and len(tier) == len(nodes)
     for name in nodes:
-        text = name + (tags.get(name, "") if engine != "dot" else "")
-        lines.append(statement(ids[name], {"id": node_id(name), "label": label(text)}))
+        node = {"id": node_id(name), "label": label(name)}
+        if name in tier and banded:
+            node["band"] = f"tier {tier[name]}"
+        elif name in tier:
+            node["label"] += f"\\n(tier {tier[name]})"
+        lines.append(statement(ids[name], node))
+    downhill: frozenset[Edge] = frozenset()
     if engine == "dot":
-        lines += _tiers([[ids[name] for name in layer] for layer in layers])
+        # An undirected edge is ranked as if it pointed the way some DAG of the class has it.
+        downhill = graph.to_dag(strict=False).directed_edges
+        lines += _rows(tier, downhill, ids)
 
     seen: set[str] = set()
     captions: dict[str, None] = {}
-    # An undirected edge is ranked as if it pointed the way some DAG of the class has it.
-    downhill = graph.to_dag(strict=False).directed_edges if engine == "dot" else frozenset()
     for a, b, directed in links:
         evidence = graph.evidence(a, b)
         kinds = _kinds(evidence, directed, signs and reference is None)
@@ -124,6 +137,8 @@ def picture(
             style["penwidth"] = round(0.4 + 1.8 * min(max(share, 0), 1), 2)
         if not directed and (b, a) in downhill:
             a, b = b, a
+        if tier.get(a, 0) > tier.get(b, math.inf):
+            style["constraint"] = "false"
         lines.append(statement(f"{ids[a]} -> {ids[b]}", {"id": edge_id(a, b)} | style))
         seen.update(kinds)
         captions |= dict.fromkeys(filter(None, notes))
@@ -169,28 +184,28 @@ def _layout(nodes: int, edges: int, layout: str) -> tuple[str, Attributes]:
     if layout == "layers" or (layout == "auto" and nodes <= 120 and edges <= 200):
         if nodes <= 30:
             return "dot", settings | {"nodesep": 0.3, "ranksep": 0.42}
-        return "dot", settings | {"rankdir": "LR", "nodesep": 0.14, "ranksep": 0.55, "nslimit": 20}
+        return "dot", settings | {"rankdir": "LR", "nodesep": 0.14, "ranksep": 1.1, "nslimit": 20}
     settings |= {"overlap": "vpsc", "sep": "+6", "outputorder": "edgesfirst", "start": 1}
-    if nodes <= 1_500:
-        curved = nodes <= 120 and edges <= 300
-        return "neato", settings | {"mode": "sgd", "splines": curved, "pack": 12, "layout": "neato"}
-    return "sfdp", settings | {"K": 2, "layout": "sfdp"}
+    curved = nodes <= 120 and edges <= 300
+    return "neato", settings | {"mode": "sgd", "splines": curved, "pack": 12, "layout": "neato"}
 
 
-def _tiers(layers: list[list[str]]) -> list[str]:
-    """A labelled band for each tier, kept in order by an unseen point between each two."""
-    band = {"style": "rounded,dashed", "color": GREY, "fontcolor": GREY, "fontsize": 10}
-    lines = []
-    for k, layer in enumerate(layers, 1):
-        header = statement("graph", band | {"label": f"tier {k}", "labeljust": "l"})
-        lines.append(f"  subgraph cluster_{k} {{{header} {' '.join(layer)} }}")
-    for k, (early, late) in enumerate(pairwise(filter(None, layers))):
-        point = f'"\tafter tier {k}"'
-        lines.append(
-            statement(point, {"shape": "point", "style": "invis", "width": 0, "height": 0})
-        )
-        chain = f"{{{' '.join(early)}}} -> {point} -> {{{' '.join(late)}}}"
-        lines.append(statement(chain, {"style": "invis", "weight": 0}))
+def _rows(tier: dict[str, int], arrows: frozenset[Edge], ids: dict[str, str]) -> list[str]:
+    """Pin tiered nodes to rows, by tier and then depth within it. Clusters would bend the edges."""
+    parents: dict[str, list[str]] = {name: [] for name in tier}
+    for a, b in arrows:
+        if a in tier and tier[a] == tier.get(b):
+            parents[b].append(a)
+    depth: dict[str, int] = {}
+    for name in TopologicalSorter(parents).static_order():
+        depth[name] = max((depth[parent] + 1 for parent in parents[name]), default=0)
+    rows: dict[tuple[int, int], list[str]] = {}
+    for name in sorted(tier, key=lambda name: (tier[name], depth[name], name)):
+        rows.setdefault((tier[name], depth[name]), []).append(name)
+    lines = [f"  {{rank=same; {' '.join(ids[name] for name in row)}}}" for row in rows.values()]
+    for early, late in pairwise(rows.values()):
+        if arrows.isdisjoint(product(early, late)):  # else an edge already orders the two
+            lines.append(statement(f"{ids[early[0]]} -> {ids[late[0]]}", {"style": "invis"}))
     return lines
 
 

@@ -19,7 +19,10 @@ class GraphvizError(RuntimeError):
 
 
 def render(source: str, engine: str, format: str, legend: list[LegendRow]) -> bytes:
-    """Lay out DOT text and draw it, with the legend underneath."""
+    """Lay out DOT text and draw it, with the legend underneath.
+
+    Nodes that share a `band` attribute are outlined together under that name.
+    """
     return _call("render", source, engine, format, legend)
 
 
@@ -43,11 +46,47 @@ def _call(*request: Any) -> bytes:
 
 
 def _render(graph: Any, engine: str, format: str, legend: list[LegendRow]) -> bytes:
-    if not legend:
+    bands: dict[str, list[Any]] = {}
+    for node in graph.nodes():
+        if band := node.attr["band"]:
+            bands.setdefault(band, []).append(node)
+    if not legend and not bands:
         return graph.draw(format=format, prog=engine)
-    # Placed after the layout, so that it distorts nothing and suits every engine.
+    # Both are placed after the layout, so that they distort nothing and suit every engine.
     graph.layout(engine)
-    left, bottom, right, _ = map(float, graph.graph_attr["bb"].split(","))
+    box = [float(side) for side in graph.graph_attr["bb"].split(",")]
+    for name, members in bands.items():
+        _add_band(graph, box, name, members)
+    _add_legend(graph, box, legend)
+    graph.graph_attr.update(splines="line", overlap="true", pack="false", bb="", layout="nop2")
+    return graph.draw(format=format, prog="nop2")
+
+
+def _add_band(graph: Any, box: list[float], name: str, members: list[Any]) -> None:
+    """An outline around nodes of neighbouring ranks, right across the drawing."""
+    axis, size = (0, "width") if graph.graph_attr.get("rankdir") == "LR" else (1, "height")
+    spans = [(float(n.attr["pos"].split(",")[axis]), 36 * float(n.attr[size]) + 7) for n in members]
+    low, high = [box[0] - 44, box[1] - 6], [box[2] + 8, box[3] + 20]  # with room for the name
+    low[axis], high[axis] = min(c - r for c, r in spans), max(c + r for c, r in spans)
+    graph.add_node(
+        f"\t{name}",
+        id=name.replace(" ", "-"),
+        label=name + r"\l",
+        labelloc="t",
+        pos=f"{(low[0] + high[0]) / 2},{(low[1] + high[1]) / 2}",
+        width=(high[0] - low[0]) / 72,
+        height=(high[1] - low[1]) / 72,
+        fixedsize=True,
+        style="rounded",
+        color="#b4b9c1",
+        fontcolor="#6a7079",
+        fontsize=10,
+        penwidth=0.6,
+    )
+
+
+def _add_legend(graph: Any, box: list[float], legend: list[LegendRow]) -> None:
+    left, bottom, right, _ = box
     scale = max(1.0, (right - left) / 900)
     for row, (text, sample) in enumerate(legend):
         y = bottom - scale * (22 + 15 * row)
@@ -70,8 +109,6 @@ def _render(graph: Any, engine: str, format: str, legend: list[LegendRow]) -> by
             )
             sizes = {key: scale * sample[key] for key in ("penwidth", "arrowsize", "fontsize")}
             graph.add_edge(start, end, **sample | sizes, id=f"sample-{row}")
-    graph.graph_attr.update(splines="line", overlap="true", pack="false", bb="")
-    return graph.draw(format=format, prog="nop2")
 
 
 def _parse(graph: Any) -> bytes:

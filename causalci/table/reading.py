@@ -20,7 +20,9 @@ Keys = Iterable[str | int] | str
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _UNNAMED = re.compile(r"|Unnamed: 0(\.\d+)?|\.\.\.1|__index_level_0__")
-_IDENTIFIER = re.compile(r"(?i:(.*[ _.])?id|index|row[ _.]?(names?|number|id)?|obs|n[or]\.?|#)|.*[a-z]I[dD]")  # fmt: skip
+_IDENTIFIER = re.compile(
+    r"(?i:(.*[ _.])?id|index|row[ _.]?(names?|number|id)?|obs|n[or]\.?|#)|.*[a-z]I[dD]"
+)
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.I)
 
 

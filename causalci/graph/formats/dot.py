@@ -7,7 +7,7 @@ from urllib.parse import quote, unquote
 
 from causalci.errors import InputError
 from causalci.graph import graphviz
-from causalci.graph.formats.records import Record, assemble, unsupported
+from causalci.graph.formats.records import Record, assemble, node_names, unsupported
 from causalci.graph.graph import CausalGraph
 
 # Names that DOT cannot quote, that Graphviz takes as anonymous, or that it garbles in an SVG.
@@ -58,11 +58,7 @@ def read(text: str) -> CausalGraph:
     except graphviz.GraphvizError as error:
         raise InputError(f"It is not valid DOT: {error}.") from None
     nodes = {key: node for key, node in parsed["nodes"] if "invis" not in node.get("style", "")}
-    names = {key: key for key in nodes}
-    labels = {key: node.get("label", r"\N").replace(r"\N", key) for key, node in nodes.items()}
-    # Many tools number the nodes and put the names in the labels.
-    if all(re.fullmatch(r"n?\d+", key) for key in nodes) and len({*labels.values()}) == len(nodes):
-        names = labels
+    names = node_names({key: n.get("label", key).replace(r"\N", key) for key, n in nodes.items()})
     names |= {key: unquote(n["exact_name"][1:]) for key, n in nodes.items() if "exact_name" in n}
     records = [
         _record(names[tail], names[head], edge, parsed["directed"])

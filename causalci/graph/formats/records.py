@@ -10,13 +10,15 @@ import numpy as np
 
 from causalci.errors import InputError, listing
 from causalci.graph.graph import CausalGraph, merge_links
+from causalci.table.cells import MISSING
 
 Record = tuple[str, str, bool, Mapping[str, Any]]  # source, target, is it directed, evidence
 
+_NOT_EVIDENCE = {"source", "target", "directed", "id", "graphics", "LabelGraphics"}
 # Evidence that is not text, for the formats that store every value as text or lack a type.
 _FLAGS = {"imposed", "arbitrary", "identified"}
-_VALUES = {"pvalue", "given", "n", "weight", "stderr", "weight_low", "weight_high"}
-_VALUES |= {"frequency", "direction_frequency"}
+_NUMBERS = {"pvalue", "n", "weight", "stderr", "weight_low", "weight_high"}
+_NUMBERS |= {"frequency", "direction_frequency"}
 
 
 def plain(value: Any) -> Any:
@@ -45,18 +47,49 @@ def flat_records(graph: CausalGraph) -> Iterator[Record]:
         yield a, b, directed, evidence
 
 
-def assemble(nodes: Iterable[str], records: Iterable[Record]) -> CausalGraph:
-    """Build a graph as other tools mean it: an edge listed both ways is undirected."""
+def attribute_graph(graph: CausalGraph) -> Any:
+    """The graph in networkx, with evidence that GML and GraphML can hold."""
+    evidence = {(a, b): row for a, b, _, row in flat_records(graph)}
+    arrows, lines = graph.directed_edges, graph.undirected_edges
+    return CausalGraph(graph.nodes, arrows, lines, evidence=evidence).to_networkx()
+
+
+def from_attributes(a: str, b: str, directed: bool, attributes: Mapping[str, Any]) -> Record:
+    """An edge whose own `directed` attribute, if it has one, overrides the file's default."""
+    evidence = {key: value for key, value in attributes.items() if key not in _NOT_EVIDENCE}
+    return a, b, flag(attributes.get("directed", directed)), evidence
+
+
+def from_mark(a: str, mark: str, b: str, evidence: Mapping[str, Any]) -> Record:
+    """An edge written with a mark such as ->, <-- or ---."""
+    if not re.fullmatch(r"--+|-+>|<-+", mark):
+        raise unsupported(f"{a} {mark} {b}")
+    return (b, a, True, evidence) if mark[0] == "<" else (a, b, mark[-1] == ">", evidence)
+
+
+def node_names(labels: dict[str, str]) -> dict[str, str]:
+    """Each id's name: itself, unless the file numbers its nodes and names them in labels."""
+    numbered = all(re.fullmatch(r"n?\d+", key) for key in labels)
+    return labels if numbered and len({*labels.values()}) == len(labels) else {k: k for k in labels}
+
+
+def assemble(
+    nodes: Iterable[str], records: Iterable[Record], both_ways: bool = True
+) -> CausalGraph:
+    """Build the graph. `both_ways` says that two opposite arrows are one undirected edge."""
     records = list(records)
     if loops := [a for a, b, *_ in records if a == b]:
         raise InputError(f"An edge leads from {loops[0]!r} to itself.")
-    links = merge_links(record[:3] for record in records)
+    links = [record[:3] for record in records]
+    links = merge_links(links) if both_ways else links
     return CausalGraph(
-        dict.fromkeys([*nodes, *(name for record in records for name in record[:2])]),
+        nodes,
         [(a, b) for a, b, directed in links if directed],
         [(a, b) for a, b, directed in links if not directed],
         evidence={
-            (a, b): {key: _restore(key, value) for key, value in row.items() if value != ""}
+            (a, b): {
+                key: _restore(key, value) for key, value in row.items() if value not in MISSING
+            }
             for a, b, _, row in records
         },
     )
@@ -70,10 +103,16 @@ def flag(value: Any) -> bool:
 
 
 def _restore(key: str, value: Any) -> Any:
-    try:
-        return flag(value) if key in _FLAGS else json.loads(value) if key in _VALUES else value
-    except (ValueError, TypeError):
+    if key in _FLAGS:
+        return flag(value)
+    if not isinstance(value, str):
         return value
+    try:
+        if key in _NUMBERS:
+            return int(value) if value.isdecimal() else float(value)
+        return json.loads(value) if key == "given" else value
+    except ValueError:
+        raise InputError(f"An edge's {key} cannot be {value!r}.") from None
 
 
 def refuse_names(graph: CausalGraph, pattern: str, limit: str) -> None:

@@ -1,0 +1,18 @@
+"""A Mermaid flowchart, for Markdown pages. It is only written."""
+
+import re
+
+from causalci.graph.graph import CausalGraph
+
+
+def write(graph: CausalGraph) -> str:
+    ids = {name: f"n{i}" for i, name in enumerate(graph.nodes)}
+    nodes = [f'  {ids[name]}["{_label(name)}"]' for name in graph.nodes]
+    edges = [f"  {ids[a]} {'-->' if arrow else '---'} {ids[b]}" for a, b, arrow in graph.links()]
+    return "\n".join(["flowchart TD", *nodes, *edges, ""])
+
+
+def _label(name: str) -> str:
+    """Labels are read as Markdown and HTML, so punctuation goes in as entity codes."""
+    escaped = re.sub(r"[^\w \n]|\b_|_\b", lambda match: f"#{ord(match[0])};", name)
+    return escaped.replace("\n", "<br>") or " "
