@@ -57,12 +57,12 @@ KINDS: dict[str, tuple[str, Attributes]] = {
 
 def node_id(name: str) -> str:
     """The id of a node's SVG element, which depends on its name alone."""
-    return f"node-{_digest(name)}"
+    return f"node_{_digest(name)}"
 
 
 def edge_id(a: str, b: str) -> str:
     """The id of the SVG element for the edge between two nodes, given in either order."""
-    return f"edge-{_digest(*sorted((a, b)))}"
+    return f"edge_{_digest(*sorted((a, b)))}"
 
 
 def _digest(*names: str) -> str:

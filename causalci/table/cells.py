@@ -14,6 +14,7 @@ MISSING = ("", "*", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL
 _GAPS = {".", "-", "--", "–", "—", "na", "n/a", "n.a.", "nan", "null"}
 _DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}\b")
 _WITH_UNIT = re.compile(r"\W*\d[\d.,]*\s*\D{0,12}")
+_NEARLY_A_NUMBER = re.compile(r"[(<>≤≥~]=?\s*-?[\d.,]+\)?|[\d.,]+-")  # (1.5), <0.01, 1.5-
 _DECORATION = str.maketrans({"−": "-", "\xa0": " ", "\u202f": " "} | dict.fromkeys("$€£¥"))
 
 
@@ -88,7 +89,8 @@ def interpret(
         numeric_rows = rows[[label in numbers for label in labels]].sum()
         mostly = 2 * numeric_rows >= rows[[label not in missing for label in labels]].sum()
         units = len(words) > 10 and all(map(_WITH_UNIT.fullmatch, words))
-        if categorical is False or mostly or units or len(numbers) > max(10, len(words)):
+        nearly = numbers and all(map(_NEARLY_A_NUMBER.fullmatch, words))
+        if categorical is False or mostly or units or nearly or len(numbers) > max(10, len(words)):
             raise InputError(
                 f"{where(words[0])} holds {words[0]!r} where a number is expected. Correct it, "
                 "list it under missing, declare the column categorical, or drop it."

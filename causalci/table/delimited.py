@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
+from functools import partial
 from itertools import islice
 
 import pandas as pd
@@ -14,7 +15,7 @@ from causalci.table.cells import MISSING, decimal_mark, is_number, refuse_ambigu
 
 Row = tuple[int, list[str]]  # the line on which it ends, and its cells
 
-_SEPARATORS = "\t;|, "  # rarest in prose first; a space stands for any run of whitespace
+_SEPARATORS = "\t;|,"  # the rarest in prose wins a tie
 
 
 def _lines(text: str) -> Iterator[str]:
@@ -52,12 +53,18 @@ def _usual(widths: Iterable[int]) -> int:
 
 
 def separator(text: str, skip: int = 0) -> str:
-    """The first separator that splits most of the first rows."""
+    """The separator that splits the first lines most evenly; " " is any run of whitespace."""
     start = "".join(islice(_lines(text), skip, skip + 60))
     # Quoted text is blanked, as the csv module sees quotes only beside the right separator.
     lines = [line for line in re.sub(r'"[^"]*"', "q", start).split("\n") if line.strip()]
-    split = (sep for sep in _SEPARATORS if _usual(line.strip(" ").count(sep) for line in lines))
-    return next(split, ",")
+
+    def evenly_split(sep: str) -> int:
+        counts = [line.strip(" ").count(sep) for line in lines]
+        usual = _usual(counts)  # R's header has one fewer
+        return sum(count > 0 and usual - 1 <= count <= usual for count in counts)
+
+    best = max(_SEPARATORS, key=evenly_split)
+    return best if evenly_split(best) else " " if evenly_split(" ") else ","
 
 
 class Delimited:
@@ -138,7 +145,7 @@ class Delimited:
                 na_values=list(missing),
                 keep_default_na=False,
                 skipinitialspace=True,
-                low_memory=False,
+                low_memory=False,  # one type a column, at the price of a single thread
             )
         except pd.errors.ParserError as error:
             self._refuse_ragged(rows(self.text, self.sep, self.skip))
@@ -156,8 +163,7 @@ class Delimited:
         for i in positions if self.sep == ";" else ():
             cells = [row[i] for _, row in self.sample if row[i] not in MISSING]
             if all(map(is_number, cells)) and not decimal_mark(cells):
-                points = (cell for cell in cells if "." in cell)
-                refuse_ambiguous(points, lambda cell, i=i: self.where(i, cell))  # type: ignore[misc]
+                refuse_ambiguous((cell for cell in cells if "." in cell), partial(self.where, i))
 
     def where(self, position: int, cell: str) -> str:
         found = (n for n, row in rows(self.text, self.sep, self.skip) if row[position] == cell)

@@ -62,6 +62,8 @@ def read_table(
         if suffix in (".parquet", ".pq"):
             frame = _parsed(pd.read_parquet, file, "Parquet")
             names = [str(name) for name in frame.columns]
+            if codes := pd.to_numeric(pd.Series([*markers]), errors="coerce").dropna().tolist():
+                frame = frame.mask(frame.isin(codes))  # markers such as -999
         else:
             if suffix in _WORKBOOKS:
                 layout = Delimited(_sheet_text(file, sheet), ",", header, skip)
