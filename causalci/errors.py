@@ -39,3 +39,9 @@ def unknown(what: str, names: Iterable[object], known: Iterable[str]) -> InputEr
     close = [match for name in names[:8] for match in get_close_matches(str(name), known, n=1)]
     hint = f"Did you mean {listing(close)}?" if close else f"Choose from {listing(known, 20)}."
     return InputError(f"Unknown {what}: {listing(names, 20)}. {hint}")
+
+
+def determined(name: str, given: list[str]) -> UntestableError:
+    return UntestableError(
+        f"Column {name!r} is determined by {listing(given)}, so nothing is left of it to test."
+    )

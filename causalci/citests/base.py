@@ -15,6 +15,7 @@ from causalci.table.table import Table, select
 from causalci.workers import single_threaded_blas
 
 SMALLEST_P = 1e-300
+MAX_SIDE, MAX_GIVEN = 1000, 100
 SPARE_ROWS = 8  # rows a test needs beyond one for each conditioning variable
 
 # (x, y, given) -> (statistics, p-values). `given` has a row a query, padded with -1; a p-value of
@@ -90,6 +91,10 @@ class CITest(BaseEstimator):
                 f"{self.label} takes one column each for x and y, not {listing([*x, *y])}. "
                 "The adaptive, rcot, kci, hsic and dcor tests take several."
             )
+        if max(len(x), len(y)) > MAX_SIDE or len(given) > MAX_GIVEN:
+            raise InputError(
+                f"A test takes at most {MAX_SIDE} columns each for x and y, and {MAX_GIVEN} for z."
+            )
         result = self._evaluate(table, query, seed)
         return CIResult(
             float(result.statistic),
@@ -125,9 +130,3 @@ class CITest(BaseEstimator):
         self.validate(table)
         with single_threaded_blas():
             return self.answer(table, query, parameters.seed_from(random_state))
-
-
-def determined(name: str, given: list[str]) -> UntestableError:
-    return UntestableError(
-        f"Column {name!r} is determined by {listing(given)}, so nothing is left of it to test."
-    )

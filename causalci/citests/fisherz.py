@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from causalci.citests.base import SPARE_ROWS, Batch, CITest, determined
+from causalci.citests.base import SPARE_ROWS, Batch, CITest
 from causalci.citests.result import CIResult
-from causalci.errors import InputError, listing
+from causalci.errors import InputError, determined, listing
 from causalci.numerics.jit import kernel, summing_kernel
 from causalci.table.sample import Sample, standardised
 from causalci.table.screening import DETERMINED

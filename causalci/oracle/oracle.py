@@ -16,10 +16,10 @@ import numpy as np
 import pandas as pd
 
 from causalci import parameters
-from causalci.citests.base import Batch, CITest, determined
+from causalci.citests.base import Batch, CITest
 from causalci.citests.registry import resolve
 from causalci.citests.result import CIResult
-from causalci.errors import InputTypeError, UntestableError
+from causalci.errors import InputTypeError, UntestableError, determined
 from causalci.oracle.evaluator import Answer, Evaluator
 from causalci.oracle.fingerprint import fingerprint
 from causalci.oracle.store import Store

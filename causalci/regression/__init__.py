@@ -1,0 +1,1 @@
+"""The adaptive regression, and the prewhitening that tests build on it."""

@@ -1,0 +1,1 @@
+"""Seeded problems with known answers."""
