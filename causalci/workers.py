@@ -1,12 +1,17 @@
 """Run tasks on threads, on a Dask cluster, or on whichever joblib back end the user chose."""
 
+import pickle
+import tempfile
 import threading
+import uuid
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
-from functools import cache
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache, partial
 from itertools import islice
 from numbers import Integral
+from pathlib import Path
 from typing import Any, Self
 
 import joblib
@@ -14,10 +19,14 @@ from threadpoolctl import ThreadpoolController
 
 from causalci.errors import InputError
 
+Work = Callable[[Any, Any], Any]  # (what all tasks share, one task) -> its result
+
 _local = threading.local()
 _blas_lock = threading.Lock()
 _blas_users = 0
 _blas_limit: Any = None
+_unpack_lock = threading.Lock()
+_unpacked: dict[str, Any] = {}  # in a joblib worker, the latest shared object
 _cpu_count = cache(joblib.cpu_count)
 
 
@@ -45,7 +54,7 @@ def single_threaded_blas() -> Iterator[None]:
                 _blas_limit.restore_original_limits()
 
 
-def _work(function: Callable[[Any, Any], Any], shared: Any, task: Any) -> Any:
+def _work(function: Work, shared: Any, task: Any) -> Any:
     outer, _local.busy = getattr(_local, "busy", False), True
     try:
         with single_threaded_blas():
@@ -54,16 +63,15 @@ def _work(function: Callable[[Any, Any], Any], shared: Any, task: Any) -> Any:
         _local.busy = outer
 
 
-def _unpack(parcel: bytes) -> Any:
-    import cloudpickle
-
-    return cloudpickle.loads(parcel)
+def _numbered(function: Work, shared: Any, task: tuple[int, Any]) -> tuple[int, Any]:
+    return task[0], function(shared, task[1])
 
 
 class Workers:
     """Computes `function(shared, task)` for many tasks; only the outermost use is parallel.
 
-    `local=True` keeps to this process's threads whatever joblib back end is active.
+    `local=True` keeps to this process's threads whatever joblib back end is active. Otherwise
+    each worker process gets `shared` once, and keeps it, with whatever it memoises, between tasks.
     """
 
     def __init__(self, n_jobs: int | None, shared: Any = None, local: bool = False) -> None:
@@ -71,43 +79,58 @@ class Workers:
         if not isinstance(n_jobs, Integral) or n_jobs == 0:
             raise InputError(f"n_jobs must be a whole number, or -1 for all cores, not {n_jobs!r}.")
         self._shared = shared
-        self._executor: Any = None
-        self._client: Any = None
+        self._run: Callable[[Work, Iterator[Any]], Iterator[Any]] | None = None
+        self._cleanup = ExitStack()
         self._backend: Any = None
         self.count = int(n_jobs) if n_jobs > 0 else max(1, _cpu_count() + 1 + int(n_jobs))
         if getattr(_local, "busy", False):
             self.count = 1
         elif not local and n_jobs != 1:
             backend = joblib.parallel.get_active_backend(prefer="threads")[0]
-            self._client = getattr(backend, "client", None)
-            if not getattr(backend, "supports_sharedmem", False):
-                self._backend = backend
-            if self._backend or isinstance(backend, joblib.parallel.SequentialBackend):
+            if isinstance(backend, joblib.parallel.SequentialBackend):
+                self.count = 1
+            elif not getattr(backend, "supports_sharedmem", False):
                 self.count = max(1, backend.effective_n_jobs(n_jobs))
+                self._backend = backend if self.count > 1 or _is_dask(backend) else None
 
-    def run(self, function: Callable[[Any, Any], Any], tasks: Iterable[Any]) -> Iterator[Any]:
+    @property
+    def remote(self) -> bool:
+        """Whether tasks run in other processes."""
+        return self._backend is not None
+
+    def run(self, function: Work, tasks: Iterable[Any]) -> Iterator[Any]:
         """Results as they finish. Tasks are drawn only as workers come free."""
-        if self._client is None and self.count == 1:
+        if self.count == 1 and not self.remote:
             yield from (_work(function, self._shared, task) for task in tasks)
-        elif self._client is None and self._backend is not None:
-            parallel = joblib.Parallel(self.count, return_as="generator_unordered")
-            yield from parallel(joblib.delayed(_work)(function, self._shared, t) for t in tasks)
-        else:
-            yield from self._submit(function, iter(tasks))
+            return
+        self._run = self._run or self._start()
+        yield from self._run(function, iter(tasks))
 
-    def map(self, function: Callable[[Any, Any], Any], tasks: Iterable[Any]) -> list[Any]:
+    def map(self, function: Work, tasks: Iterable[Any]) -> list[Any]:
         """Results in the order of the tasks."""
-        numbered = self.run(lambda shared, t: (t[0], function(shared, t[1])), enumerate(tasks))
+        numbered = self.run(partial(_numbered, function), enumerate(tasks))
         return [result for _, result in sorted(numbered, key=lambda item: item[0])]
 
-    def _submit(self, function: Callable[[Any, Any], Any], tasks: Iterator[Any]) -> Iterator[Any]:
-        if self._executor is None:
-            self._executor = self._start()
+    def _start(self) -> Callable[[Work, Iterator[Any]], Iterator[Any]]:
+        if self.remote and not _is_dask(self._backend):
+            return partial(self._through_joblib, self._park())
+        if self.remote:
+            executor = self._backend.client.get_executor(pure=False)
+            work, shared = _work_on_dask, self._broadcast()
+        else:
+            executor = ThreadPoolExecutor(self.count)
+            work, shared = _work, self._shared
+        self._cleanup.callback(executor.shutdown, wait=False)
+        return partial(self._through_executor, executor, work, shared)
+
+    def _through_executor(
+        self, executor: Any, work: Any, shared: Any, function: Work, tasks: Iterator[Any]
+    ) -> Iterator[Any]:
         running: set[Future[Any]] = set()
         try:
             while True:
                 for task in islice(tasks, 2 * self.count - len(running)):
-                    running.add(self._executor.submit(_work, function, self._shared, task))
+                    running.add(executor.submit(work, function, shared, task))
                 if not running:
                     return
                 done, running = wait(running, return_when=FIRST_COMPLETED)
@@ -116,19 +139,97 @@ class Workers:
             for future in running:
                 future.cancel()
 
-    def _start(self) -> Any:
-        if self._client is None:
-            return ThreadPoolExecutor(self.count)
-        import cloudpickle
+    def _broadcast(self) -> str:
+        """Give the shared object to every Dask worker, present or future; returns its name there.
 
-        # As a task's result, not scattered data, it is copied to each worker once and is
-        # rebuilt if the workers that hold it die.
-        self._shared = self._client.submit(_unpack, cloudpickle.dumps(self._shared), pure=False)
-        return self._client.get_executor(pure=False)
+        Scattered data is lost with its workers, and the scheduler drops and resends copies of a
+        task's result. A plugin reaches each worker exactly once.
+        """
+        from distributed import WorkerPlugin
+
+        class Delivery(WorkerPlugin):
+            def __init__(self, content: bytes) -> None:
+                self.content = content
+
+        client, name = self._backend.client, f"causalci-{uuid.uuid4().hex}"
+
+        def withdraw() -> None:
+            with suppress(Exception):  # a cluster that has gone must not hide the first error
+                client.unregister_worker_plugin(name)
+
+        parcel = Delivery(_pack(self._shared))
+        self._cleanup.callback(withdraw)
+        with suppress(OSError):  # a worker died on receipt; its replacement will be served
+            client.register_plugin(parcel, name=name)
+        return name
+
+    def _park(self) -> tuple[str, bytes | None]:
+        """The shared object's name, and its bytes unless workers can read a file of that name."""
+        content = _pack(self._shared)
+        on_this_machine = joblib.parallel.LokyBackend, joblib.parallel.MultiprocessingBackend
+        if not isinstance(self._backend, on_this_machine):
+            return uuid.uuid4().hex, content
+        folder = tempfile.TemporaryDirectory(prefix="causalci-", ignore_cleanup_errors=True)
+        file = Path(self._cleanup.enter_context(folder), "shared")
+        file.write_bytes(content)
+        return str(file), None
+
+    def _through_joblib(
+        self, parcel: tuple[str, bytes | None], function: Work, tasks: Iterator[Any]
+    ) -> Iterator[Any]:
+        call = partial(joblib.delayed(_work_on_parcel), _pack(function), parcel)
+        parallel = partial(joblib.Parallel, self.count, backend=self._backend, batch_size=1)
+        if not self._backend.supports_return_generator:
+            with parallel() as pool:
+                while wave := list(islice(tasks, 8 * self.count)):
+                    yield from pool(map(call, wave))
+            return
+        results = parallel(return_as="generator_unordered")(map(call, tasks))
+        try:
+            for result in results:  # noqa: UP028  (`yield from` would close it, with a warning)
+                yield result
+        finally:
+            with warnings.catch_warnings(action="ignore"):
+                results.close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._executor is not None:
-            self._executor.shutdown(wait=False)
+        self._run = None
+        self._cleanup.close()
+
+
+def _is_dask(backend: Any) -> bool:
+    return hasattr(getattr(backend, "client", None), "register_plugin")
+
+
+def _pack(value: Any) -> bytes:
+    """A pickle that can hold lambdas and functions from a notebook."""
+    try:
+        return pickle.dumps(joblib.wrap_non_picklable_objects([value], keep_wrapper=False))
+    except (pickle.PicklingError, TypeError) as error:
+        raise InputError(
+            f"The test or regressor cannot be sent to other processes: {error}. Open files, locks "
+            "and connections inside it rather than outside, or run on threads."
+        ) from error
+
+
+def _work_on_dask(function: Work, name: str, task: Any) -> Any:
+    from distributed import get_worker
+
+    delivery: Any = get_worker().plugins[name]
+    with _unpack_lock:
+        if isinstance(delivery.content, bytes):
+            delivery.content = pickle.loads(delivery.content)
+    return _work(function, delivery.content[0], task)
+
+
+def _work_on_parcel(function: bytes, parcel: tuple[str, bytes | None], task: Any) -> Any:
+    name, content = parcel
+    with _unpack_lock:
+        if name not in _unpacked:
+            _unpacked.clear()
+            _unpacked[name] = pickle.loads(content or Path(name).read_bytes())[0]
+        shared = _unpacked[name]
+    return _work(pickle.loads(function)[0], shared, task)
