@@ -78,11 +78,11 @@ class Workers:
         n_jobs = 1 if n_jobs is None else n_jobs
         if not isinstance(n_jobs, Integral) or n_jobs == 0:
             raise InputError(f"n_jobs must be a whole number, or -1 for all cores, not {n_jobs!r}.")
-        self._shared = shared
+        self._shared: Any = shared
         self._run: Callable[[Work, Iterator[Any]], Iterator[Any]] | None = None
-        self._cleanup = ExitStack()
+        self._cleanup: ExitStack = ExitStack()
         self._backend: Any = None
-        self.count = int(n_jobs) if n_jobs > 0 else max(1, _cpu_count() + 1 + int(n_jobs))
+        self.count: int = int(n_jobs) if n_jobs > 0 else max(1, _cpu_count() + 1 + int(n_jobs))
         if getattr(_local, "busy", False):
             self.count = 1
         elif not local and n_jobs != 1:
@@ -114,6 +114,7 @@ class Workers:
     def _start(self) -> Callable[[Work, Iterator[Any]], Iterator[Any]]:
         if self.remote and not _is_dask(self._backend):
             return partial(self._through_joblib, self._park())
+        work: Callable[..., Any]
         if self.remote:
             executor = self._backend.client.get_executor(pure=False)
             work, shared = _work_on_dask, self._broadcast()
