@@ -48,6 +48,8 @@ __all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "adapters":
+        return import_module("causalci.adapters")
     if name not in _HOMES:
         raise AttributeError(f"module 'causalci' has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"causalci.{_HOMES[name]}"), name)
@@ -55,4 +57,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return [*__all__, "__version__", "adapters"]
