@@ -25,7 +25,7 @@ _MODULES = {
     "mermaid": "mermaid",
 }
 _ALIASES = {"gv": "dot", "txt": "tetrad", "mmd": "mermaid"}
-FORMATS = (*DRAWINGS, *_MODULES)
+FORMATS = (*DRAWINGS, "html", *_MODULES)
 
 
 def check_output(
@@ -48,6 +48,8 @@ def save(graph: CausalGraph, path: AnyPath, format: str | None = None) -> None:
     format = check_output(path, format)
     if format in DRAWINGS:
         return draw(graph, path, format)
+    if format == "html":  # reports build on graphs, so this layer can only hand over by name
+        return import_module("causalci.reports.page").report(graph, path)
     with about_file(path, "write"):
         text = _module(format).write(graph)
     write_file(path, text.encode())

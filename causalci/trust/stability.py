@@ -88,6 +88,11 @@ class Stability:
         shares = {key: count / self.n_resamples for key, count in counts.items()}
         return pd.DataFrame({"source": names[a], "target": names[b]} | shares)
 
+    @property
+    def has_effects(self) -> bool:
+        """Whether the estimator gives effects, and so whether there are intervals."""
+        return self._draws is not None
+
     def interval(
         self, cause: str, effect: str, kind: str = "total", level: float = 0.95
     ) -> tuple[float, float]:
@@ -173,7 +178,8 @@ class Stability:
             evidence[pair]["direction_frequency"] = float(self._arrows[pair] / total)
             evidence[pair]["imposed"] = bool(known.required[pair])
         if self._draws is not None and arrows:
-            limits = self._limits(self._draws[:, 0, *np.transpose(arrows)], 0.95)
+            causes, effects = np.transpose(arrows)
+            limits = self._limits(self._draws[:, 0, causes, effects], 0.95)
             for pair, row in zip(arrows, limits.T.tolist()):
                 evidence[pair] |= zip(("weight", "weight_low", "weight_high"), row)
         info = self.estimator.graph_.info
