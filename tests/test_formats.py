@@ -169,6 +169,11 @@ def test_mermaid_escapes_markup():
     assert Path("g.mmd").read_text() == "\n  ".join(["flowchart TD", *lines]) + "\n"
 
 
+def test_mermaid_reads_no_name_as_a_statement():
+    CausalGraph(["wind direction LR"]).save("g.mmd")
+    assert 'n0["wind direction#32;LR"]' in Path("g.mmd").read_text()
+
+
 def test_networkx_and_graphviz_read_our_files():
     for extension, read in ("gml", nx.read_gml), ("graphml", nx.read_graphml):
         GRAPH.save(f"g.{extension}")

@@ -14,5 +14,7 @@ def write(graph: CausalGraph) -> str:
 
 def _label(name: str) -> str:
     """Labels are read as Markdown and HTML, so punctuation goes in as entity codes."""
-    escaped = re.sub(r"[^\w \n]|\b_|_\b", lambda match: f"#{ord(match[0])};", name)
+    # Any line with "direction LR" in it is read as that statement, even inside quotes.
+    risky = r"[^\w \n]|\b_|_\b|(?<=direction) "
+    escaped = re.sub(risky, lambda match: f"#{ord(match[0])};", name)
     return escaped.replace("\n", "<br>") or " "
