@@ -62,21 +62,34 @@ def _batch(
 
 
 @kernel
-def _fisher(block: np.ndarray, k: int, n: int, tiny: float) -> tuple[float, float]:
+def _partial(block: np.ndarray, k: int, tiny: float) -> float:
     """Sweep the first k variables out of a correlation matrix's lower triangle, in place."""
-    for p in range(k):
-        if block[p, p] > tiny:  # else it repeats earlier conditioning variables
-            inverse = 1 / block[p, p]
-            for i in range(p + 1, k + 2):
-                slope = block[i, p] * inverse
-                for j in range(p + 1, i + 1):
-                    block[i, j] -= slope * block[j, p]
-    if block[k, k] < tiny or block[k + 1, k + 1] < tiny:
-        return math.nan, math.nan
-    r = block[k + 1, k] / math.sqrt(block[k, k] * block[k + 1, k + 1])
-    r = max(min(r, 1 - 1e-15), 1e-15 - 1)
-    z = 0.5 * math.sqrt(n - k - 3) * math.log((1 + r) / (1 - r))
-    return z, math.erfc(abs(z) * math.sqrt(0.5)) if abs(z) < 37 else 1e-300
+    one = np.uint64(1)  # unsigned indices spare the check for negative ones
+    x, y = np.uint64(k), np.uint64(k + 1)
+    for p in range(x):
+        inverse = 1 / block[p, p] if block[p, p] > tiny else 0.0  # 0: it repeats earlier ones
+        for i in range(p + one, y + one):
+            slope = block[i, p] * inverse
+            for j in range(p + one, i + one):
+                block[i, j] -= slope * block[j, p]
+    r = block[y, x] / math.sqrt(block[x, x] * block[y, y])
+    return math.nan if min(block[x, x], block[y, y]) < tiny else max(min(r, 1 - 1e-15), 1e-15 - 1)
+
+
+@kernel
+def _z(r: float, spare_rows: float) -> float:
+    return 0.5 * math.sqrt(spare_rows - 3) * math.log((1 + r) / (1 - r))
+
+
+@kernel
+def _pvalue(z: float) -> float:
+    return 1e-300 if abs(z) >= 37 else math.erfc(abs(z) * math.sqrt(0.5))
+
+
+@kernel
+def _fisher(block: np.ndarray, k: int, n: int, tiny: float) -> tuple[float, float]:
+    z = _z(_partial(block, k, tiny), float(n - k))
+    return z, _pvalue(z)
 
 
 @kernel
@@ -93,20 +106,23 @@ def _from_correlations(
 ) -> None:
     block = np.empty((given.shape[1] + 2, given.shape[1] + 2))
     for q in range(len(x)):
-        k = 0
-        while k < given.shape[1] and given[q, k] >= 0:
-            for j in range(k + 1):
-                block[k, j] = correlation[given[q, j], given[q, k]]
-            k += 1
-        for j in range(k):
-            block[k, j] = correlation[x[q], given[q, j]]
-            block[k + 1, j] = correlation[y[q], given[q, j]]
+        a, b, k = np.uint32(x[q]), np.uint32(y[q]), np.int64(0)
+        for j in range(given.shape[1]):
+            k += given[q, j] >= 0
+        for i in range(k):
+            c = np.uint32(given[q, i])
+            for j in range(i + 1):
+                block[i, j] = correlation[c, np.uint32(given[q, j])]
+            block[np.uint64(k), i] = correlation[a, c]
+            block[np.uint64(k + 1), i] = correlation[b, c]
         block[k, k] = block[k + 1, k + 1] = 1.0
-        block[k + 1, k] = correlation[x[q], y[q]]
-        if n < k + spare:
-            statistics[q] = pvalues[q] = math.nan
-        else:
-            statistics[q], pvalues[q] = _fisher(block, k, n, tiny)
+        block[k + 1, k] = correlation[a, b]
+        statistics[q], pvalues[q] = _partial(block, k, tiny), n - k
+    # In loops of their own, one query's slow steps overlap with the next one's.
+    for q in range(len(x)):
+        statistics[q] = _z(statistics[q], pvalues[q]) if pvalues[q] >= spare else math.nan
+    for q in range(len(x)):
+        pvalues[q] = _pvalue(statistics[q])
 
 
 @summing_kernel

@@ -1,6 +1,7 @@
 """A user's plain function as a test."""
 
 from collections.abc import Callable
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -26,7 +27,8 @@ class FunctionTest(CITest):
 
     @property
     def label(self) -> str:
-        return getattr(self.function, "__name__", type(self.function).__name__)
+        function = self.function.func if isinstance(self.function, partial) else self.function
+        return getattr(function, "__name__", type(function).__name__)
 
     def min_rows(self, table: Table, n_given: int) -> int:
         # What the function can do with a small table is its own affair; lost rows are ours.

@@ -6,7 +6,7 @@ from typing import Any
 
 from causalci.citests.base import CITest
 from causalci.citests.function import FunctionTest
-from causalci.errors import InputTypeError, unknown
+from causalci.errors import InputError, InputTypeError, unknown
 from causalci.table.table import Table
 
 ENTRY_POINT_GROUP = "causalci.tests"
@@ -53,5 +53,10 @@ def _named(name: str, table: Table | None) -> Any:
         module, attribute = BUILT_IN[name].split(":")
         return getattr(import_module(f"causalci.citests.{module}"), attribute)
     for entry in entry_points(group=ENTRY_POINT_GROUP, name=name):
-        return entry.load()
+        try:
+            return entry.load()
+        except Exception as error:  # another package's code, which can raise anything
+            raise InputError(
+                f"Cannot load the test {name!r} from {entry.value}: {error}"
+            ) from error
     raise unknown("test", [name], ["auto", *available()])

@@ -1,5 +1,7 @@
 """What goes to standard error: warnings, and one message in place of a traceback."""
 
+import atexit
+import gc
 import os
 import warnings
 from typing import Any
@@ -16,6 +18,10 @@ def note(text: object) -> None:
 
 class Program(click.Group):
     def invoke(self, context: click.Context) -> Any:
+        # Imports make many objects that never die; collecting among them, as they load and
+        # again at exit, would take a fifth of a short run.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
         seen: set[str] = set()
 
         def show(message: Warning | str, *_: Any, **__: Any) -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
-from graphlib import CycleError, TopologicalSorter
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -27,8 +26,8 @@ def name_pairs(pairs: Iterable[Iterable[object]], what: str) -> list[Edge]:
     """Check that each item is two different names."""
     checked = []
     for pair in pairs:
-        is_sequence = isinstance(pair, Iterable) and not isinstance(pair, str)
-        ends = [str(name) for name in pair] if is_sequence else []
+        is_sequence = hasattr(pair, "__iter__") and not isinstance(pair, str)
+        ends = [*map(str, pair)] if is_sequence else []
         if len(ends) != 2 or ends[0] == ends[1]:
             raise InputError(f"{what} takes pairs of two different names, not {pair!r}.")
         checked.append((ends[0], ends[1]))
@@ -44,13 +43,20 @@ def merge_links(links: Iterable[Link]) -> list[Link]:
 
 
 def refuse_cycle(edges: Iterable[Edge], what: str) -> None:
-    sorter: TopologicalSorter[str] = TopologicalSorter()
+    children: dict[str, list[str]] = {}
     for cause, effect in sorted(edges):
-        sorter.add(effect, cause)
-    try:
-        sorter.prepare()
-    except CycleError as error:
-        raise InputError(f"{what} form a cycle: {' -> '.join(error.args[1])}.") from None
+        children.setdefault(cause, []).append(effect)
+    # Depth first. `path` holds, for each node on the way down, its children still to visit.
+    for root in list(children):
+        path = {root: children.pop(root, [])}
+        while path:
+            if not (left := next(reversed(path.values()))):
+                path.popitem()
+            elif (node := left.pop()) in path:
+                cycle = [*path, node]
+                raise InputError(f"{what} form a cycle: {' -> '.join(cycle[cycle.index(node) :])}.")
+            elif node in children:
+                path[node] = children.pop(node)
 
 
 class CausalGraph:

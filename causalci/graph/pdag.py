@@ -66,6 +66,8 @@ class Pdag:
             return not self.adjacent(a, c) and not (doubtful and doubtful(a, b, c))
 
         def rule(a: int, b: int) -> Rule | None:
+            if not self.parents[a] and not self.parents[b]:
+                return None
             for c in sorted(self.parents[a]):
                 if passes(c, a, b):
                     return 1, (c,)

@@ -3,10 +3,13 @@
 import dis
 import functools
 import hashlib
+import logging
+import re
 import sys
 import sysconfig
 import types
 from collections.abc import Iterator
+from contextlib import suppress
 from enum import Enum
 from pathlib import Path, PurePath
 from typing import Any
@@ -29,7 +32,7 @@ _WITHOUT_EFFECT = {"n_jobs", "progress"}
 def fingerprint(test: CITest) -> str:
     key = getattr(test, "key", None)
     try:
-        parts = ["key", str(key)] if key is not None else list(_Describer().parts(test))
+        parts = list(_Describer().parts(test if key is None else _keyed(test, key)))
     except _Opaque as error:
         raise InputError(
             f"The disk cache cannot tell safely when {test.label} has changed, because it uses "
@@ -37,6 +40,19 @@ def fingerprint(test: CITest) -> str:
             "FunctionTest(function, key='v1'), or a `key` attribute on a test class."
         ) from None
     return hashlib.sha256(repr((ANSWERS_REVISION, parts)).encode()).hexdigest()
+
+
+def _keyed(test: CITest, key: object) -> list[Any]:
+    """A key vouches for the code alone; the name and the plain settings still count."""
+    settings = test.get_params(deep=False)
+    if isinstance(function := settings.get("function"), functools.partial):
+        settings |= dict(enumerate(function.args)) | function.keywords
+    plain = {
+        name: value
+        for name, value in settings.items()
+        if isinstance(value, _PLAIN) and name not in _WITHOUT_EFFECT
+    }
+    return [str(key), test.label, plain]
 
 
 class _Opaque(Exception):
@@ -78,6 +94,12 @@ class _Describer:
     def _describe(self, value: Any) -> Iterator[Any]:
         if isinstance(value, (*_PLAIN, np.generic, np.dtype, Enum, PurePath)):
             yield repr(value)
+        elif isinstance(value, re.Pattern):
+            yield value.pattern, value.flags
+        elif isinstance(value, logging.Logger):
+            yield value.name
+        elif isinstance(value, types.SimpleNamespace):
+            yield from self.parts(vars(value))
         elif isinstance(value, list | tuple):
             yield from self.parts(*value)
         elif isinstance(value, set | frozenset):
@@ -126,7 +148,8 @@ class _Describer:
         steps = list(_instructions(function.__code__))
         for name in (step.argval for step in steps if step.opname == "IMPORT_NAME"):
             if name not in sys.modules and name:
-                __import__(name)
+                with suppress(ImportError):
+                    __import__(name)
             if not _release(name):
                 raise _Opaque(f"an import of {name!r} inside a function")
         names = sorted({step.argval for step in steps if step.opname == "LOAD_GLOBAL"})
@@ -137,6 +160,9 @@ class _Describer:
     def _class(self, cls: type) -> Iterator[Any]:
         if release := _release(cls.__module__):
             yield release, cls.__qualname__  # not the module, so that files can move
+            return
+        if issubclass(cls, Enum):
+            yield from self.parts([(member.name, member.value) for member in cls])
             return
         members = {
             name: member
@@ -155,7 +181,11 @@ class _Describer:
         elif callable(value) and hasattr(value, "__wrapped__"):
             yield from self.parts(value.__wrapped__)
         elif type(value).__module__.startswith("scipy.stats._") and hasattr(value, "_parse_args"):
+            if getattr(sys.modules["scipy.stats"], value.name, None).__class__ is not type(value):
+                raise _Opaque("a distribution made from data")
             yield _release("scipy"), value.name  # a distribution such as scipy.stats.norm
+        elif type(value).__module__.startswith("scipy.stats._") and hasattr(value, "dist"):
+            yield from self.parts(value.dist, value.args, value.kwds)
         elif hasattr(value, "get_params") and _release(type(value).__module__):
             settings = value.get_params(deep=False)
             kept = {key: settings[key] for key in sorted(settings.keys() - _WITHOUT_EFFECT)}

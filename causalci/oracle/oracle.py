@@ -30,7 +30,9 @@ from causalci.table.table import Table, as_table
 from causalci.workers import Workers, single_threaded_blas
 
 CHUNK_SECONDS = 0.05  # long enough to hide a hand-over, short enough for Ctrl-C to feel prompt
+HAND_OVER_SECONDS = 0.002  # less work than this is not worth a worker
 WRITE_SECONDS = 0.1
+PROBE = 512
 
 # Hears how many more queries are answered, and says whether to go on.
 Monitor = Callable[[int], bool]
@@ -153,17 +155,27 @@ class Oracle:
             statistics[part], pvalues[part] = batch(x[part], y[part], given[part])
             return len(x[part]), time.perf_counter() - began
 
-        def parts() -> Iterator[slice]:
+        def finished() -> Iterator[tuple[int, float]]:
             start = 0
+            if self._seconds_each is None:  # a few first, to learn what one costs
+                yield fill(self._batch, slice(start := PROBE))
+            left = max(len(x) - start, 0)
+            if left * (self._seconds_each or 0) < HAND_OVER_SECONDS:
+                yield fill(self._batch, slice(start, None))
+            else:
+                yield from workers.run(fill, parts(start))
+
+        def parts(start: int) -> Iterator[slice]:
             while start < len(x):
-                size = self._chunk_size(len(x), workers.count, unknown=256, least_seconds=1e-3)
+                size = self._chunk_size(len(x), workers.count)
                 yield slice(start, start + size)
                 start += size
 
-        brief = self._seconds_each is not None and self._seconds_each * len(x) < 1e-3
-        finished = [fill(self._batch, slice(None))] if brief else workers.run(fill, parts())
-        for count, seconds in finished:
-            self._seconds_each = seconds / max(count, 1)
+        for count, seconds in finished():
+            each = seconds / max(count, 1)
+            if count < PROBE and seconds < HAND_OVER_SECONDS:  # that mostly timed the call itself
+                each = min(each, self._seconds_each or each)
+            self._seconds_each = each
             if not monitor(count):
                 break
         if self.ci_test.reads_data:
@@ -173,6 +185,8 @@ class Oracle:
     def _discount_degenerate(
         self, x: np.ndarray, y: np.ndarray, given: np.ndarray, pvalues: np.ndarray
     ) -> None:
+        if not self.screening.notes:
+            return
         involved = np.append(self.screening.involved, False)
         if involved.any():
             for q in np.flatnonzero((involved[x] | involved[y]) & involved[given].any(axis=1)):
@@ -202,7 +216,7 @@ class Oracle:
     def _compute(self, workers: Workers, monitor: Monitor, waiting: deque[Query]) -> None:
         def chunks() -> Iterator[list[Query]]:
             while waiting:
-                size = self._chunk_size(len(waiting), workers.count, unknown=1, least_seconds=2e-3)
+                size = self._chunk_size(len(waiting), workers.count)
                 yield [waiting.popleft() for _ in range(min(size, len(waiting)))]
 
         unwritten: dict[Query, Answer] = {}
@@ -225,10 +239,10 @@ class Oracle:
         finally:
             self._write(unwritten)
 
-    def _chunk_size(self, left: int, workers: int, unknown: int, least_seconds: float) -> int:
+    def _chunk_size(self, left: int, workers: int) -> int:
         if not self._seconds_each:
-            return unknown
-        share = max(left / (2 * workers), least_seconds / self._seconds_each)
+            return 1
+        share = max(left / (2 * workers), HAND_OVER_SECONDS / self._seconds_each)
         return max(1, int(min(share, CHUNK_SECONDS / self._seconds_each)))
 
     def _determined(self, query: Query) -> UntestableError | None:

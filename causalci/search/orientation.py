@@ -75,7 +75,7 @@ class Orientation:
 
     def apply_colliders(self, triples: Triples) -> None:
         verdict = triples.verdict
-        self._doubtful = set(map(tuple, triples.nodes[verdict >= 0].tolist()))
+        self._doubtful = set(zip(*triples.nodes[verdict >= 0].T.tolist()))
         chosen = np.flatnonzero(verdict > 0)
         chosen = chosen[
             np.argsort(triples.best[chosen, 1] - triples.best[chosen, 0], kind="stable")
@@ -96,7 +96,7 @@ class Orientation:
                 for end in a, c:
                     wanted.setdefault((end, b), (triple, votes, best))
         for (cause, effect), (triple, (lacking, holding), best) in wanted.items():
-            a, b, c = (self.names[node] for node in triple)
+            a, b, c = map(self.names.__getitem__, triple)
             if (effect, cause) in wanted:
                 if cause < effect:
                     rival = wanted[effect, cause][0]

@@ -9,18 +9,17 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from causalci import parameters
-from causalci.errors import InputError, listing
+from causalci.errors import listing
 from causalci.graph.graph import CausalGraph
 from causalci.oracle.oracle import Oracle
 from causalci.progress import Progress
 from causalci.search.colliders import RULES, judge_triples
 from causalci.search.knowledge import Knowledge, as_knowledge
+from causalci.search.limits import MAX_DEPTH, check_size
 from causalci.search.orientation import Orientation
 from causalci.search.reporting import describe_run, describe_test, warn
 from causalci.search.skeleton import Clock, find_skeleton
 from causalci.table.sample import locate_query
-
-MAX_DEPTH = 100
 
 
 class PC(BaseEstimator):
@@ -76,13 +75,8 @@ class PC(BaseEstimator):
             data = Oracle(data, self.test, self.cache, self.random_state)
         oracle = data.resolving(self.alpha)
         table, names = oracle.table, oracle.table.names
+        check_size(oracle)
         constraints = knowledge.over(names)
-        if oracle.ci_test.reads_data and table.n_rows < (
-            least := oracle.ci_test.min_rows(table, 0)
-        ):
-            raise InputError(
-                f"Too few rows: the data has {table.n_rows}, and {oracle.ci_test.label} needs {least}."
-            )
         notes = oracle.notes
         warn(notes)
 

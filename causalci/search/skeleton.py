@@ -103,8 +103,7 @@ def _search_level(
     depth = level.given.shape[1]
     frozen = Neighbourhoods(skeleton.adjacent, skeleton.strength)
     counts = frozen.counts(level.x, level.y, depth)
-    slots = 2 * counts.max(axis=0, initial=0)
-    live, first = np.flatnonzero(slots), 0
+    live, first = np.flatnonzero(counts[0] | counts[1]), 0
     if not live.size:
         return False
     clock.progress.stage(f"Depth {depth}, {len(live):,} edges", counts.sum(dtype=float))
@@ -116,9 +115,9 @@ def _search_level(
         pairs = live[owner]
         pvalues = ask(level.x[pairs], level.y[pairs], given)[1]
         skeleton.unanswered += _keep_best(pairs, given, pvalues, alpha, level.pvalue, level.given)
-        separated = level.pvalue[live] > alpha
-        clock.progress.advance(np.maximum(counts[:, live[separated]] - stop // 2, 0).sum())
-        live, first = live[~separated & (slots[live] > stop)], stop
+        kept, spared = _drop_finished(live, level.pvalue, counts, alpha, stop)
+        clock.progress.advance(spared)
+        live, first = live[:kept], stop
     return True
 
 
@@ -151,6 +150,21 @@ def _keep_best(
             for j in range(given.shape[1]):
                 best_given[pairs[q], j] = given[q, j]
     return unanswered
+
+
+@kernel
+def _drop_finished(
+    live: np.ndarray, best: np.ndarray, counts: np.ndarray, alpha: float, stop: int
+) -> tuple[int, float]:
+    """Move the pairs with work left to the front; counts them, and the tests that were spared."""
+    kept, spared = 0, 0.0
+    for pair in live:
+        if best[pair] > alpha:
+            spared += max(counts[0, pair] - stop // 2, 0) + max(counts[1, pair] - stop // 2, 0)
+        elif 2 * max(counts[0, pair], counts[1, pair]) > stop:
+            live[kept] = pair
+            kept += 1
+    return kept, spared
 
 
 @kernel

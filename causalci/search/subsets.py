@@ -5,7 +5,6 @@ y's, each in colexicographic order. Any range of slots can be listed without kee
 """
 
 import numpy as np
-from scipy.special import comb
 
 from causalci.numerics.jit import kernel
 
@@ -23,9 +22,9 @@ class Neighbourhoods:
 
     def counts(self, x: np.ndarray, y: np.ndarray, size: int) -> np.ndarray:
         """(2, pairs): how many sets of this size each end's other neighbours have."""
-        table = np.rint(np.minimum(comb(np.arange(self.degree.max() + 1), size), 1e15))
-        joined = self.adjacent[x, y]
-        return table[np.array([self.degree[x] - joined, self.degree[y] - joined])].astype(np.int64)
+        counts = np.empty((2, len(x)), dtype=np.int64)
+        _count_sets(self.adjacent, self.degree, x, y, size, counts)
+        return counts
 
     def sets(
         self, x: np.ndarray, y: np.ndarray, size: int, first: int, stop: int
@@ -33,12 +32,11 @@ class Neighbourhoods:
         """The distinct sets in slots first..stop-1 of each pair, and the pair that owns each."""
         if size == 0:
             return np.arange(len(x), dtype=np.int32), np.empty((len(x), 0), dtype=np.int32)
-        low = np.array([[(first + 1) // 2], [first // 2]])
-        high = np.minimum(self.counts(x, y, size), [[(stop + 1) // 2], [stop // 2]])
-        room = int(np.maximum(high - low, 0).sum())
+        low, high = np.array([(first + 1) // 2, first // 2]), self.counts(x, y, size)
+        room = _cut_off(low, high, stop)
         owner, given = np.empty(room, dtype=np.int32), np.empty((room, size), dtype=np.int32)
         graph = self.adjacent, self.strength, self.start, self.members
-        used = _list_sets(*graph, x, y, low.ravel(), high, owner, given)
+        used = _list_sets(*graph, x, y, low, high, owner, given)
         return owner[:used], given[:used]
 
 
@@ -48,6 +46,32 @@ def _choose(n: int, k: int) -> float:
     for i in range(k):
         count = count * (n - i) / (i + 1)
     return count
+
+
+@kernel
+def _count_sets(
+    adjacent: np.ndarray,
+    degree: np.ndarray,
+    x: np.ndarray,
+    y: np.ndarray,
+    size: int,
+    out: np.ndarray,
+) -> None:
+    for q in range(len(x)):
+        for side in range(2):
+            others = degree[y[q] if side else x[q]] - adjacent[x[q], y[q]]
+            out[side, q] = int(min(_choose(others, size), 1e15) + 0.5)
+
+
+@kernel
+def _cut_off(low: np.ndarray, high: np.ndarray, stop: int) -> int:
+    """Lower each end's count to the slot `stop`; returns how many sets that leaves."""
+    room = 0
+    for side in range(2):
+        for q in range(high.shape[1]):
+            high[side, q] = min(high[side, q], (stop + 1 - side) // 2)
+            room += max(high[side, q] - low[side], 0)
+    return room
 
 
 @kernel

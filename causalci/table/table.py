@@ -117,14 +117,23 @@ class Table:
     def columns(self, indices: Sequence[int]) -> list[Column]:
         """The columns on the rows where all of them are present (test-wise deletion)."""
         columns = [self.column(i) for i in indices]
-        if gappy := [i for i in indices if self.incomplete[i]]:
-            rows = np.flatnonzero(~np.isnan(self.values[gappy]).any(axis=0))
-            return [column.take(rows) for column in columns]
-        return columns
+        if self._gappy.isdisjoint(indices):
+            return columns
+        rows = self._complete(indices)
+        return [column.take(rows) for column in columns]
 
     def complete_rows(self, indices: Sequence[int]) -> int:
-        gappy = [i for i in indices if self.incomplete[i]]
-        return self.n_rows - (int(np.isnan(self.values[gappy]).any(axis=0).sum()) if gappy else 0)
+        if self._gappy.isdisjoint(indices):
+            return self.n_rows
+        return len(self._complete(indices))
+
+    def _complete(self, indices: Sequence[int]) -> np.ndarray:
+        gappy = [i for i in indices if i in self._gappy]
+        return np.flatnonzero(~np.isnan(self.values[gappy]).any(axis=0))
+
+    @cached_property
+    def _gappy(self) -> frozenset[int]:
+        return frozenset(np.flatnonzero(self.incomplete).tolist())
 
     def take(self, rows: np.ndarray) -> Table:
         """The same columns on some of the rows."""
