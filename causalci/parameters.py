@@ -14,9 +14,11 @@ def one_of(name: str, value: Any, options: Collection[Any]) -> None:
         raise InputError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}.")
 
 
-def whole(name: str, value: Any, least: int = 1) -> None:
+def whole(name: str, value: Any, least: int = 1, most: float = np.inf) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    if int(value) > most:
+        raise InputError(f"{name} can be at most {most:,}, not {value!r}.")
 
 
 def between(name: str, value: Any, low: float = 0.0, high: float = 1.0) -> None:

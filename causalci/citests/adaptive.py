@@ -7,7 +7,7 @@ import numpy as np
 
 from causalci.citests.base import CITest
 from causalci.citests.result import CIResult
-from causalci.numerics.chisquare_sum import hbe_tail
+from causalci.numerics.chisquare_sum import spliced_tail
 from causalci.numerics.jit import summing_kernel
 from causalci.numerics.products import (
     all_pairs,
@@ -59,7 +59,7 @@ class Adaptive(CITest):
             floor_variances(moments, variances, pairs)
         inflation = n / (n - white.n_terms - 1)  # in-sample residuals are too small by this
         statistic, *power_sums = _weighted_sums(means, moments, weights, n, inflation)
-        pvalue, null = hbe_tail(statistic, *power_sums)
+        pvalue, null = spliced_tail(statistic, *power_sums)
         return CIResult(statistic, pvalue, n, None, null, {"regression_terms": white.n_terms})
 
 

@@ -35,8 +35,7 @@ class ResamplingTest(CITest):
         return True
 
     def check_parameters(self) -> None:
-        parameters.whole("n_permutations", self.n_permutations)
-        parameters.between("n_permutations", self.n_permutations, 0, MAX_PERMUTATIONS + 1)
+        parameters.whole("n_permutations", self.n_permutations, 1, MAX_PERMUTATIONS)
         parameters.one_of("early_stop", self.early_stop, (True, False))
 
     def resolving(self, alpha: float) -> Self:
@@ -59,11 +58,13 @@ class ResamplingTest(CITest):
         tail: str = "right",
         block: int = 128,
         progress: bool = False,
+        parallel: bool = True,
     ) -> tuple[float, np.ndarray]:
         """The p-value, (1 + exceedances) / (1 + draws), and the draws.
 
         `draw` is asked for at most `block` at a time. Each block has its own random stream, so
-        the draws do not depend on the workers, and an early stop keeps a prefix of them.
+        the draws do not depend on the workers, and an early stop keeps a prefix of them. Turn
+        `parallel` off if `draw` shares out its own work.
         """
         sizes = list(_block_sizes(self.n_permutations, block))
         sign = 1.0 if tail == "right" else -1.0
@@ -84,7 +85,9 @@ class ResamplingTest(CITest):
         with Workers(self.n_jobs, local=True) as workers, Progress(progress, "draws") as bar:
             bar.stage(self.label, self.n_permutations)
             for numbers in range(alone), range(alone, len(sizes)):
-                for number, values in workers.run(one_block, wanted(numbers)):
+                in_turn = (one_block(None, number) for number in wanted(numbers))
+                blocks = workers.run(one_block, wanted(numbers)) if parallel else in_turn
+                for number, values in blocks:
                     drawn[number] = values
                     exceedances += int((sign * values >= sign * observed).sum())
                     bar.advance(len(values))
@@ -99,9 +102,14 @@ def _block_sizes(total: int, most: int) -> Iterator[int]:
     size = min(32, most)
     while total > 0:
         yield min(size, total)
-        total, size = total - size, min(most, size + 32)
+        total, size = total - size, min(most, 4 * size)
 
 
 def permutations(rng: np.random.Generator, count: int, n: int) -> np.ndarray:
     """(count, n) uniform permutations."""
     return rng.permuted(np.tile(np.arange(n, dtype=np.uint32), (count, 1)), axis=1)
+
+
+def block_for(n: int) -> int:
+    """How many permutations of n rows to hold at a time."""
+    return max(1, min(128, 2_000_000 // n))

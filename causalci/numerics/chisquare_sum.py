@@ -26,13 +26,22 @@ def hbe_tail(t: float, c1: float, c2: float, c3: float) -> Tail:
     return gamma_tail(t, mean, 2 * c2, c1 - mean)
 
 
-def weighted_tail(t: float, weights: np.ndarray, method: str = "hbe") -> Tail:
-    """`method` is "gamma", "hbe" or "lpb4"; the last falls back on HBE where it breaks down."""
+def spliced_tail(t: float, c1: float, c2: float, c3: float) -> Tail:
+    """HBE above the mean. Below it the plain gamma's shape, as HBE's shift piles p-values at 1."""
+    pvalue, null = hbe_tail(max(t, c1), c1, c2, c3)
+    if t < c1 and null:
+        here, at_mean = (1 - gamma_tail(value, c1, 2 * c2)[0] for value in (t, c1))
+        pvalue = 1 - (1 - pvalue) * here / at_mean
+    return pvalue, null
+
+
+def weighted_tail(t: float, weights: np.ndarray, method: str = "spliced") -> Tail:
+    """`method` is "gamma", "hbe", "spliced" or "lpb4", which is spliced where it breaks down."""
     weights = weights[weights > 0]
     c1, c2, c3 = (float((weights**r).sum()) for r in (1, 2, 3))
     if method == "gamma":
         return gamma_tail(t, c1, 2 * c2)
-    pvalue, null = hbe_tail(t, c1, c2, c3)
+    pvalue, null = (hbe_tail if method == "hbe" else spliced_tail)(t, c1, c2, c3)
     if method == "lpb4" and len(weights) >= 4:
         mixture = _lpb4(t / c1, weights / c1)
         pvalue = pvalue if mixture is None else mixture

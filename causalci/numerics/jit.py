@@ -27,3 +27,8 @@ def kernel(function: F) -> F:
 def summing_kernel(function: F) -> F:
     """Compile with sums free to be reordered, so that they vectorise."""
     return _compile(function, fastmath={"reassoc", "contract"})
+
+
+def leaf_kernel(function: F) -> F:
+    """For short, hot kernels that allocate nothing: they skip the counting of references."""
+    return _compile(function, fastmath=False, _nrt=False)

@@ -45,6 +45,28 @@ def product_moments(features: np.ndarray, pairs: np.ndarray) -> tuple[np.ndarray
     return means, square
 
 
+def product_covariance(left: np.ndarray, right: np.ndarray, negligible: float) -> np.ndarray:
+    """A matrix with the eigenvalues of the sum of u uᵀ, where u holds one row's products.
+
+    It leaves out products of principal components that weigh under `negligible` of the largest.
+    """
+    n = left.shape[1]
+    if negligible:
+        (a, left_axes), (b, right_axes) = (np.linalg.eigh(side @ side.T) for side in (left, right))
+        first, second = np.nonzero(np.outer(a, b) >= negligible * a[-1] * b[-1])
+        if len(first) < n:
+            matrix = np.zeros((len(first), len(first)))
+            for start in range(0, n, 4 * _BLOCK):
+                rows = slice(start, start + 4 * _BLOCK)
+                block = (left_axes.T @ left[:, rows]).astype(np.float32)[first]
+                block *= (right_axes.T @ right[:, rows]).astype(np.float32)[second]
+                matrix += block @ block.T
+            return matrix
+    matrix = left.T @ left
+    matrix *= right.T @ right
+    return matrix
+
+
 def indicator_variances(raw: np.ndarray, residuals: np.ndarray, binary: np.ndarray) -> np.ndarray:
     """Each feature's variance at each row: p(1 - p) for indicators, and constant for the rest."""
     shape = np.ones(raw.shape)

@@ -8,7 +8,7 @@ import numpy as np
 from causalci.numerics.ranks import distinct, order
 from causalci.regression.design import Design
 from causalci.regression.dictionary import FEW_VALUES, axis_of, factors_of
-from causalci.regression.ridges import RidgeFinder
+from causalci.regression.pursuit import RidgeFinder
 from causalci.regression.screens import best_split, product_scores, sharpest_jump, unit_rows
 from causalci.table.sample import standardised
 from causalci.table.table import Column
@@ -71,6 +71,10 @@ class AdaptiveRegression:
     def remove(self, features: np.ndarray, split: int) -> np.ndarray:
         """Residuals of further targets, on the terms so far and any more that they need."""
         return self.design.fit(features, split, self.hurdle + 3.5, keep=True)
+
+    def project(self, features: np.ndarray) -> np.ndarray:
+        """Residuals of further targets, on the terms so far and no others."""
+        return self.design.trial(features, len(features), np.inf, self.design.chosen)[0]
 
     def _is_new(self, *key: object) -> bool:
         known = key in self._tried

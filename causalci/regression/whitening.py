@@ -5,12 +5,14 @@ of the dependence on z, which is what miscalibrates nonparametric tests, is gone
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from causalci.errors import determined
 from causalci.numerics.ranks import distinct, normal_scores
 from causalci.regression.adaptive import HURDLE, AdaptiveRegression
+from causalci.regression.estimators import residuals_of
 from causalci.table.sample import Sample, standardised
 from causalci.table.screening import DETERMINED
 from causalci.table.table import Column
@@ -29,10 +31,18 @@ class Whitened:
     binary: np.ndarray
     split: int
     regression: AdaptiveRegression | None
+    other_terms: int = 0  # used by a regressor other than the adaptive one
 
     @property
     def scaled(self) -> np.ndarray:
         return self.residuals if self.spreads is None else self.residuals / self.spreads
+
+    @property
+    def bounded(self) -> np.ndarray:
+        """`scaled`, at a typical size of 1 and squeezed so that outliers cannot dominate."""
+        rows = self.scaled
+        rows = rows / (1.25 * np.abs(rows).mean(axis=1, keepdims=True) + 1e-200)
+        return np.where(self.binary[:, None], self.residuals, rows / np.sqrt(1 + rows**2 / 12))
 
     @property
     def fitted(self) -> np.ndarray:
@@ -40,7 +50,7 @@ class Whitened:
 
     @property
     def n_terms(self) -> int:
-        return self.regression.n_terms if self.regression else 0
+        return self.regression.n_terms if self.regression else self.other_terms
 
     def remove(self, features: np.ndarray, split: int) -> np.ndarray:
         """What z leaves of centred features, of which those before `split` are x's."""
@@ -67,8 +77,11 @@ def _forms(column: Column) -> tuple[np.ndarray, float]:
     return forms, float(forms[0] @ forms[1] / len(rows)) ** -4
 
 
-def whiten(sample: Sample, rescale: bool = True) -> Whitened:
-    """With `rescale` off, numbers keep their own scale and only their mean given z is removed."""
+def whiten(
+    sample: Sample, rescale: bool = True, regressor: Any = "adaptive", seed: int = 0
+) -> Whitened:
+    """Only the adaptive regression can `rescale`: take normal scores, and model the spread too."""
+    rescale = rescale and regressor == "adaptive"
     forms = [column.derived(_forms) for column in sample.x + sample.y]
     blocks = [(rows[:1] if rescale else rows[1:]) if handicap else rows for rows, handicap in forms]
     binary = np.array([not form[1] for form, rows in zip(forms, blocks) for _ in range(len(rows))])
@@ -76,6 +89,12 @@ def whiten(sample: Sample, rescale: bool = True) -> Whitened:
     if not sample.z:
         targets = np.concatenate(blocks)
         return Whitened(targets, targets, None, binary, split, None)
+
+    if regressor != "adaptive":
+        targets = np.concatenate(blocks)
+        residuals, used = residuals_of(regressor, targets, sample.z, seed)
+        _refuse_determined(sample, np.square(residuals).sum(axis=1), split)
+        return Whitened(targets, residuals, None, binary, split, None, used)
 
     regression = AdaptiveRegression(sample.z)
     numeric = [i for i, (_, handicap) in enumerate(forms) if handicap and rescale]
@@ -87,10 +106,7 @@ def whiten(sample: Sample, rescale: bool = True) -> Whitened:
                 blocks[i] = forms[i][0][1:]
     targets = np.concatenate(blocks)
     residuals = regression.fit(targets, split)
-    squares = regression.design.squares.tolist()
-    for side, left in (sample.x, squares[:split]), (sample.y, squares[split:]):
-        if max(left) < DETERMINED * sample.n:
-            raise determined(side[0].name, [column.name for column in sample.z])
+    _refuse_determined(sample, regression.design.squares, split)
 
     spreads = None
     if numeric:
@@ -102,3 +118,9 @@ def whiten(sample: Sample, rescale: bool = True) -> Whitened:
             spreads = np.ones_like(residuals)
             spreads[~binary] = np.maximum(sizes - misfit, 0.35)
     return Whitened(targets, residuals, spreads, binary, split, regression)
+
+
+def _refuse_determined(sample: Sample, squares: np.ndarray, split: int) -> None:
+    for side, left in (sample.x, squares[:split]), (sample.y, squares[split:]):
+        if max(left.tolist()) < DETERMINED * sample.n:
+            raise determined(side[0].name, [column.name for column in sample.z])
