@@ -55,6 +55,7 @@ class CCI(PredictionTest, ResamplingTest):
     name = "cci"
     assumes = "dependence shows in a conditional mean; a regression can remove most of z's effect"
     cost = "tens of milliseconds a test at 1,000 rows; subsamples above 5,000"
+    _shallow_trees = 16
 
     def __init__(
         self,
@@ -157,8 +158,10 @@ class CCI(PredictionTest, ResamplingTest):
         observed, draw = self._scores(task, learner, metric, size, rng)
 
         engine = copy(self)
-        engine.n_permutations = ways * (self.n_permutations + 1) - 1  # keeps the least p-value
-        engine.early_stop = self.early_stop and not self.parametric
+        if self.parametric:
+            engine.early_stop = False
+        else:  # so that the least p-value is the same once it is multiplied
+            engine.n_permutations = ways * (self.n_permutations + 1) - 1
         block, shown = 16 if self._is_light else 4, self.progress and self._outcome_named
         pvalue, null = engine.monte_carlo(observed, draw, seed, metric.tail, block, shown)
         if self.parametric and np.ptp(null) > 0:

@@ -58,6 +58,7 @@ class FCIT(PredictionTest):
     name = "fcit"
     assumes = "dependence shows in a conditional mean; a regression can remove most of z's effect"
     cost = "milliseconds a test at 1,000 rows; linear in rows"
+    _shallow_trees = 128
 
     def __init__(
         self,
@@ -65,7 +66,7 @@ class FCIT(PredictionTest):
         regressor_params: Mapping[str, Any] | None = None,
         tune: Any = False,
         n_splits: int = 32,
-        test_share: float = 0.33,
+        test_share: float = 0.35,
         correction: bool = True,
         reduced: str = "surrogate",
         direction: str = "auto",

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import is_classifier
@@ -12,7 +12,7 @@ from causalci import parameters
 from causalci.citests.base import CITest
 from causalci.citests.result import CIResult
 from causalci.errors import InputError, UntestableError, listing
-from causalci.learners.choice import choose
+from causalci.learners.choice import Size, choose
 from causalci.learners.learner import Learner
 from causalci.learners.task import Task
 from causalci.learners.tuning import candidates
@@ -36,6 +36,7 @@ class PredictionTest(CITest):
     direction: str
     test_share: float
     progress: bool
+    _shallow_trees: ClassVar[int]
 
     # An oracle assigns x and y by lot; only a caller who names them has chosen the outcome.
     _outcome_named = False
@@ -52,7 +53,7 @@ class PredictionTest(CITest):
         parameters.one_of("prewhiten", self.prewhiten, (True, False))
         parameters.one_of("direction", self.direction, DIRECTIONS)
         parameters.between("test_share", self.test_share)
-        learner = choose(self.regressor, self.regressor_params, self.prewhiten)
+        learner = choose(self.regressor, self.regressor_params, self.prewhiten, Size(99, 1, 1, 1))
         for settings in candidates(self.tune, self.regressor):
             learner.with_params(settings)
 
@@ -95,8 +96,8 @@ class PredictionTest(CITest):
         return self.prewhiten and isinstance(self.regressor, str) and self.regressor == "forest"
 
     def _learner(self, task: Task, splits: int) -> Learner:
-        size = task.n, len(task.x) + len(task.z), splits
-        return choose(self.regressor, self.regressor_params, self.prewhiten, *size)
+        size = Size(task.n, len(task.x) + len(task.z), splits, self._shallow_trees)
+        return choose(self.regressor, self.regressor_params, self.prewhiten, size)
 
     def _ways(self, sample: Sample) -> list[Sample]:
         ways = [sample, Sample(sample.y, sample.x, sample.z)]

@@ -6,7 +6,7 @@ What prewhitening leaves to learn is faint, so each learner then starts from a l
 import math
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,24 +32,26 @@ GRIDS: dict[str, dict[str, list[Any]]] = {
 }
 
 
+class Size(NamedTuple):
+    """What a learner's defaults depend on."""
+
+    rows: int
+    features: int
+    splits: int  # a forest's default trees are shared among these
+    shallow_trees: int  # as many as the test can afford
+
+
 def learner_name(regressor: Any) -> str:
     return regressor if isinstance(regressor, str) else type(regressor).__name__
 
 
-def choose(
-    regressor: Any,
-    params: Mapping[str, Any] | None,
-    whitened: bool,
-    rows: int = 100,
-    features: int = 1,
-    splits: int = 1,
-) -> Learner:
+def choose(regressor: Any, params: Mapping[str, Any] | None, whitened: bool, size: Size) -> Learner:
     """The learner for a task of this size, with the user's `params` on top of its defaults."""
     if not isinstance(params, Mapping | None):
         raise InputTypeError(f"regressor_params must be a dict or None, not {params!r}.")
     if isinstance(regressor, str):
         parameters.one_of("regressor", regressor, NAMES)
-        learner = _named(regressor, whitened, rows, features, splits)
+        learner = _named(regressor, whitened, size)
     elif isinstance(regressor, type) or not all(
         hasattr(regressor, method) for method in ("fit", "predict", "get_params")
     ):
@@ -62,14 +64,15 @@ def choose(
     return learner.with_params(params) if params else learner
 
 
-def _named(name: str, whitened: bool, rows: int, features: int, splits: int) -> Learner:
+def _named(name: str, whitened: bool, size: Size) -> Learner:
+    rows, features, splits, shallow_trees = size
     if name == "tree":
         return Forest(1, None, 2, 1, None, bootstrap=False, max_bins=256)
     if name == "forest" and not whitened:
         return Forest(math.ceil(600 / splits))
     if name == "forest":
         return Forest(
-            n_estimators=math.ceil(16 / splits),
+            n_estimators=math.ceil(shallow_trees / splits / (1 + rows // 20_000)),
             max_depth=2 + (rows > 5000) + (rows > 30_000),
             min_samples_leaf=max(2, round(0.5 * math.sqrt(rows))),
             max_features=max(2, math.isqrt(features) // 2),

@@ -17,6 +17,7 @@ CELL_ROWS = 32  # a larger cell of similar rows is halved
 MAX_HALVINGS = 10
 LEADING = 12  # so many of x's fits, and of y's, say which rows are alike
 LEAST_PROBABILITY = 0.005
+SPREAD_WEIGHT = 0.6
 
 
 @dataclass
@@ -93,6 +94,7 @@ class Recipe:
     permutation: str = "local"
     degree: int = 1
     interactions: bool = False
+    spread: bool = True  # a prewhitened number's size is predicted along with it
 
     def __post_init__(self) -> None:
         self._white = whiten(self.sample) if self.prewhiten else None
@@ -138,10 +140,15 @@ class Recipe:
             return Classes(np.ascontiguousarray(targets), classes, given_z)
         targets, numeric = white.scaled[own].copy(), ~white.binary[own]
         # Drawn in, so that a few outliers cannot make up the squared error; z then goes again.
-        level = targets[numeric] / np.abs(targets[numeric]).mean(axis=1, keepdims=True)
+        sizes = np.abs(targets[numeric]).mean(axis=1, keepdims=True)
+        level = np.where(sizes > 1e-7, targets[numeric], 0.0) / np.maximum(sizes, 1e-7)
         targets[numeric] = level / np.sqrt(1 + level**2 / 16)
-        targets = white.remove(unit_scale(targets), 0)
-        return Numbers(unit_scale(targets.take(rows, axis=1)))
+        count = len(targets)
+        if self.spread:
+            targets = np.concatenate([targets, np.abs(targets[numeric]) ** 1.5])
+        targets = unit_scale(white.remove(unit_scale(targets), 0).take(rows, axis=1))
+        targets[count:] *= SPREAD_WEIGHT
+        return Numbers(targets / np.sqrt((targets**2).mean() or 1.0))
 
 
 def _likeness(z: list[Column], rows: np.ndarray) -> np.ndarray:

@@ -111,8 +111,9 @@ def _grow(
     means: np.ndarray,
 ) -> int:
     """Fill `nodes` and `means` breadth first; returns the depth. A leaf is its own left child."""
-    width, focus = len(targets), growth.focus
+    width, focus, least = len(targets), growth.focus, growth.min_samples_leaf
     counts, sums = np.zeros(MAX_BINS), np.zeros((width, MAX_BINS))
+    used = np.empty(MAX_BINS, dtype=np.uint8)
     left, best_left, pool = np.empty(width), np.empty(width), np.empty(len(codes), dtype=np.int64)
     for feature in range(len(pool)):
         pool[feature] = feature
@@ -133,6 +134,8 @@ def _grow(
         if depth >= growth.max_depth or size < growth.min_samples_split:
             continue
         own, best_gain, best_size = rows[start:stop], 1e-12 * variance, 0
+        # Left to noise, a cut drifts to one end, and the nodes below it cannot see an interaction.
+        central = node == 0 and focus > 0 and _below(state, 2) == 0
         in_focus = min(focus, growth.max_features)
         beyond = min(len(pool) - focus, growth.max_features) if node or not focus else 0
         for turn in range(in_focus + beyond):
@@ -140,9 +143,8 @@ def _grow(
             other = place + _below(state, end - place)
             pool[place], pool[other] = pool[other], pool[place]
             feature = pool[place]
-            least = growth.min_samples_leaf
             gain, cut, taken = _best_cut(
-                codes[feature], targets, own, means[node], least, counts, sums, left
+                codes[feature], targets, own, means[node], least, central, counts, sums, used, left
             )
             if focus and feature >= focus:
                 gain -= growth.hurdle * variance
@@ -172,13 +174,16 @@ def _best_cut(
     rows: np.ndarray,
     mean: np.ndarray,
     least: int,
+    central: bool,
     counts: np.ndarray,
     sums: np.ndarray,
+    used: np.ndarray,
     left: np.ndarray,
 ) -> tuple[float, int, int]:
     """The fall in squared error, the last code to go left, and how many rows do.
 
-    Their sums are put in `left`. The histograms `counts` and `sums` come, and are left, empty.
+    Their sums are put in `left`. `central` discounts a gain the further its cut is from the median.
+    The histograms `counts` and `sums` come, and are left, empty.
     """
     size, low, high = len(rows), MAX_BINS - 1, 0
     for row in rows:
@@ -189,26 +194,27 @@ def _best_cut(
     for k in range(1, len(targets)):
         for row in rows:
             sums[k, codes[row]] += targets[k, row]
-    best, cut, taken, through, previous = 0.0, 0, 0.0, 0.0, low
-    for code in range(low + 1, high + 1):
-        if counts[code] == 0:
-            continue
-        through += counts[previous]
-        excess = 0.0
+    occupied = 0
+    for code in range(low, high + 1):  # a small node leaves most bins empty
+        used[occupied] = code
+        occupied += counts[code] > 0
+    best, cut, taken, through = 0.0, 0, 0.0, 0.0
+    for i in range(occupied - 1):
+        code, following, excess = used[i], used[i + 1], 0.0
+        through += counts[code]
         for k in range(len(targets)):
-            sums[k, code] += sums[k, previous]
-            excess += (sums[k, previous] - through * mean[k]) ** 2
+            sums[k, following] += sums[k, code]
+            excess += (sums[k, code] - through * mean[k]) ** 2
         gain = excess * size / (through * (size - through))
+        if central:
+            gain *= (4 * through * (size - through) / size**2) ** 4
         if gain > best and least <= through <= size - least:
-            best, cut, taken = gain, (previous + code - 1) // 2, through
+            best, cut, taken = gain, (code + following - 1) // 2, through
             for k in range(len(targets)):
-                left[k] = sums[k, previous]
-        previous = code
-    for code in range(low, high + 1):
-        counts[code] = 0.0
+                left[k] = sums[k, code]
     for k in range(len(targets)):
-        for code in range(low, high + 1):
-            sums[k, code] = 0.0
+        for i in range(occupied):
+            counts[used[i]] = sums[k, used[i]] = 0.0
     return best, cut, int(taken)
 
 
