@@ -180,3 +180,10 @@ def test_public_tables_match_a_reader_told_their_layout(data_dir):
         text = [name for name, dtype in expected.dtypes.items() if dtype.kind == "O"]
         expected = expected.astype(dict.fromkeys(text, "category"))
         pd.testing.assert_frame_equal(read_table(path), expected)
+
+
+def test_a_long_file_has_one_type_a_column(tmp_path):
+    file = tmp_path / "long.csv"
+    file.write_text("code,dose\n" + "01,0.125000000\n" * 400_000 + "x,2\n")
+    codes = read_table(file, categorical=["code"]).code
+    assert codes.value_counts().to_dict() == {"01": 400_000, "x": 1}

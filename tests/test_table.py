@@ -111,7 +111,7 @@ def test_a_relabelled_copy_of_a_category_separates_nothing(data, test):
 
 @both_tests
 def test_more_columns_than_rows(test):
-    data = cc.simulate("gaussian", 20, 40).data
+    data = cc.simulate("gaussian", 40, 60).data
     data["v1"] = data.v0 + 0.1 * data.v1
     graph = cc.PC(test, 0.05).fit(data).graph_
     assert graph.adjacency().loc[["v0", "v1"], ["v0", "v1"]].any(axis=None)

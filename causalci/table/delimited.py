@@ -3,12 +3,15 @@
 import csv
 import io
 import re
+import warnings
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from functools import partial
 from itertools import islice
+from pathlib import Path
 
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from causalci.errors import InputError
 from causalci.table.cells import MISSING, decimal_mark, is_number, refuse_ambiguous
@@ -132,27 +135,45 @@ class Delimited:
                     "that holds the separator, or set sep (or skip, for lines above the header)."
                 )
 
-    def frame(self, decimal: str | None, missing: Collection[str]) -> pd.DataFrame:
-        """The cells under numbered columns, as numbers where a whole column is plainly so."""
-        body = self.text[sum(map(len, islice(_lines(self.text), self.skip))) :].encode()
+    def frame(
+        self, decimal: str | None, missing: Collection[str], file: Path | None = None
+    ) -> pd.DataFrame:
+        """The cells under numbered columns, as numbers where a whole column is plainly so.
+
+        `file` holds the same text as plain UTF-8; pandas reads a file, unlike a buffer, in parallel.
+        """
+        start = sum(map(len, islice(_lines(self.text), self.skip)))
         width, widest = len(self.names), max(len(cells) for _, cells in self.sample)
-        try:
-            frame = pd.read_csv(
-                io.BytesIO(body),
+        # Past the first line, pandas and the csv module can count lines differently.
+        direct = file is not None and self.skip <= 1
+
+        def parse(in_chunks: bool) -> pd.DataFrame:
+            return pd.read_csv(
+                str(file) if direct else io.BytesIO(self.text[start:].encode()),
+                skiprows=self.skip if direct else 0,
+                compression=None,
                 sep=r"\s+" if self.sep == " " else self.sep,
                 names=range(widest),
                 decimal=decimal or ".",
                 na_values=list(missing),
                 keep_default_na=False,
-                skipinitialspace=True,
-                low_memory=False,  # one type a column, at the price of a single thread
+                skipinitialspace=self.text.find(" ", start) >= 0,  # slow, so only if needed
+                low_memory=in_chunks,
             )
+
+        try:
+            with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+                frame = parse(in_chunks=True)
+            # Chunks are typed one by one, so "01" may be text in one and the number 1 in another.
+            objects = (frame[i] for i, dtype in enumerate(frame.dtypes) if dtype == "object")
+            if any(infer_dtype(column) not in ("string", "boolean") for column in objects):
+                frame = parse(in_chunks=False)
         except pd.errors.ParserError as error:
             self._refuse_ragged(rows(self.text, self.sep, self.skip))
             raise InputError(f"{str(error).strip()}. Is a quote left open?") from None
         # pandas fills short rows without a word. Counting separators mostly rules them out.
         suspect = frame[width - 1].hasnans and (
-            self.sep == " " or body.count(self.sep.encode()) != len(frame) * (widest - 1)
+            self.sep == " " or self.text.count(self.sep, start) != len(frame) * (widest - 1)
         )
         if suspect or frame.iloc[:, width:].notna().any(axis=None):
             self._refuse_ragged(rows(self.text, self.sep, self.skip))

@@ -71,7 +71,8 @@ def read_table(
             else:
                 layout = Delimited(read_text(file, encoding), sep, header, skip)
                 decimal = decimal or layout.decimal
-                frame = layout.frame(decimal, markers)
+                plain = encoding is None and suffix != ".gz" and file.is_file()
+                frame = layout.frame(decimal, markers, file.absolute() if plain else None)
             names = layout.names
         frame = _without_empty_rows(frame.set_axis(range(len(names)), axis=1))
         names = _name_unnamed(frame, names)
