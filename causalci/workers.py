@@ -1,13 +1,16 @@
 """Run tasks on threads, on a Dask cluster, or on whichever joblib back end the user chose."""
 
+import math
 import pickle
 import tempfile
 import threading
+import time
 import uuid
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cache, partial
 from itertools import islice
 from numbers import Integral
@@ -18,6 +21,8 @@ import joblib
 from threadpoolctl import ThreadpoolController
 
 from causalci.errors import InputError
+
+BUNDLE_SECONDS = 0.5  # sending a task through Dask costs about a fiftieth of this
 
 Work = Callable[[Any, Any], Any]  # (what all tasks share, one task) -> its result
 
@@ -82,6 +87,7 @@ class Workers:
         self._run: Callable[[Work, Iterator[Any]], Iterator[Any]] | None = None
         self._cleanup: ExitStack = ExitStack()
         self._backend: Any = None
+        self._bundle: int = 1
         self.count: int = int(n_jobs) if n_jobs > 0 else max(1, _cpu_count() + 1 + int(n_jobs))
         if getattr(_local, "busy", False):
             self.count = 1
@@ -99,7 +105,7 @@ class Workers:
         return self._backend is not None
 
     def run(self, function: Work, tasks: Iterable[Any]) -> Iterator[Any]:
-        """Results as they finish. Tasks are drawn only as workers come free."""
+        """Results as they finish. Tasks are drawn only shortly before they are needed."""
         if self.count == 1 and not self.remote:
             yield from (_work(function, self._shared, task) for task in tasks)
             return
@@ -114,31 +120,42 @@ class Workers:
     def _start(self) -> Callable[[Work, Iterator[Any]], Iterator[Any]]:
         if self.remote and not _is_dask(self._backend):
             return partial(self._through_joblib, self._park())
-        work: Callable[..., Any]
         if self.remote:
-            executor = self._backend.client.get_executor(pure=False)
-            work, shared = _work_on_dask, self._broadcast()
-        else:
-            executor = ThreadPoolExecutor(self.count)
-            work, shared = _work, self._shared
-        self._cleanup.callback(executor.shutdown, wait=False)
-        return partial(self._through_executor, executor, work, shared)
+            name, cluster = self._broadcast(), self._backend.client.get_executor(pure=False)
+            self._cleanup.callback(cluster.shutdown, wait=False)
+            return partial(self._through_dask, cluster, name)
+        threads = ThreadPoolExecutor(self.count)
+        self._cleanup.callback(threads.shutdown, wait=False)
+        return partial(self._through_threads, threads)
 
-    def _through_executor(
-        self, executor: Any, work: Any, shared: Any, function: Work, tasks: Iterator[Any]
+    def _through_threads(self, pool: Any, function: Work, tasks: Iterator[Any]) -> Iterator[Any]:
+        def more(running: int) -> Iterator[Future[Any]]:
+            for task in islice(tasks, 2 * self.count - running):
+                yield pool.submit(_work, function, self._shared, task)
+
+        return _as_finished(more)
+
+    def _through_dask(
+        self, cluster: Any, name: str, function: Work, tasks: Iterator[Any]
     ) -> Iterator[Any]:
-        running: set[Future[Any]] = set()
-        try:
-            while True:
-                for task in islice(tasks, 2 * self.count - len(running)):
-                    running.add(executor.submit(work, function, shared, task))
-                if not running:
+        """Short tasks travel in bundles, which shrink so that the workers finish together."""
+        ahead: deque[Any] = deque()
+        window = 2 * self.count  # one waiting behind each that runs hides the round trip
+
+        def more(running: int) -> Iterator[Future[Any]]:
+            for _ in range(window - running):
+                ahead.extend(islice(tasks, max(0, window * self._bundle - len(ahead))))
+                if not ahead:
                     return
-                done, running = wait(running, return_when=FIRST_COMPLETED)
-                yield from (future.result() for future in done)
-        finally:
-            for future in running:
-                future.cancel()
+                size = min(self._bundle, math.ceil(len(ahead) / window))
+                bundle = [ahead.popleft() for _ in range(size)]
+                yield cluster.submit(_work_on_dask, function, name, bundle)
+
+        with closing(_as_finished(more)) as finished:
+            for results, seconds in finished:
+                fits = int(BUNDLE_SECONDS * len(results) / max(seconds, 1e-6))
+                self._bundle = max(1, min(fits, 2 * self._bundle))
+                yield from results
 
     def _broadcast(self) -> str:
         """Give the shared object to every Dask worker, present or future; returns its name there.
@@ -201,6 +218,21 @@ class Workers:
         self._cleanup.close()
 
 
+def _as_finished(more: Callable[[int], Iterable[Future[Any]]]) -> Generator[Any, None, None]:
+    """`more` hears how many tasks are running, and submits as many as it sees fit."""
+    running: set[Future[Any]] = set()
+    try:
+        while True:
+            running.update(more(len(running)))
+            if not running:
+                return
+            done, running = wait(running, return_when=FIRST_COMPLETED)
+            yield from (future.result() for future in done)
+    finally:
+        for future in running:
+            future.cancel()
+
+
 def _is_dask(backend: Any) -> bool:
     return hasattr(getattr(backend, "client", None), "register_plugin")
 
@@ -216,14 +248,16 @@ def _pack(value: Any) -> bytes:
         ) from error
 
 
-def _work_on_dask(function: Work, name: str, task: Any) -> Any:
+def _work_on_dask(function: Work, name: str, tasks: list[Any]) -> tuple[list[Any], float]:
     from distributed import get_worker
 
     delivery: Any = get_worker().plugins[name]
     with _unpack_lock:
         if isinstance(delivery.content, bytes):
             delivery.content = pickle.loads(delivery.content)
-    return _work(function, delivery.content[0], task)
+    began = time.perf_counter()
+    results = [_work(function, delivery.content[0], task) for task in tasks]
+    return results, time.perf_counter() - began
 
 
 def _work_on_parcel(function: bytes, parcel: tuple[str, bytes | None], task: Any) -> Any:

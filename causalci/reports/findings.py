@@ -1,7 +1,7 @@
 """Gather what a report is about, from a fitted estimator, a graph or a bootstrap."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from causalci.errors import InputError, InputTypeError, listing
@@ -66,10 +66,15 @@ class Findings:
             graph = _with_frequencies(graph, stability)
         self.graph, self.info = graph, graph.info
         edges = (Finding(a, b, arrow, graph.evidence(a, b)) for a, b, arrow in graph.links())
-        self.edges = sorted(edges, key=lambda edge: edge.doubt)
+        self.edges = sorted(edges, key=self._doubt)
         self.settings: dict[str, Any] = self.info.get("settings", {})
         self.notes: list[str] = self.info.get("notes", [])
         self.conflicts: list[str] = self.info.get("conflicts", [])
+
+    def _doubt(self, edge: Finding) -> tuple[Any, ...]:
+        """A consensus has many ties at 100%, which the fit to all the rows breaks."""
+        fit = {} if self.model is None else self.model.graph_.evidence(edge.source, edge.target)
+        return replace(edge, evidence=fit | edge.evidence).doubt
 
     @property
     def isolated(self) -> list[str]:

@@ -1,5 +1,6 @@
 """What was noticed about the data, and everything needed to repeat the run."""
 
+import os
 import platform
 import re
 from importlib.metadata import version
@@ -29,7 +30,7 @@ def data(findings: Findings) -> Html | None:
 
 
 def settings(findings: Findings, source: str | None, command: str | None) -> Html:
-    entries = {"data file": source, "data digest": findings.info.get("digest")}
+    entries = {"data": source, "data digest": findings.info.get("digest")}
     entries |= {key: str(value) for key, value in findings.settings.items()}
     resampling = findings.info.get("bootstrap", {})
     entries |= {f"bootstrap {key}": str(value) for key, value in resampling.items()}
@@ -52,6 +53,8 @@ def script(findings: Findings, source: str | None) -> str:
     options = dict(findings.settings)
     method = options.pop("method", "PC")
     arguments = "".join(f"    {k}={_code(k, v, findings.model)},\n" for k, v in options.items())
+    if source and not os.path.splitext(source)[1] and not os.path.isfile(source):
+        source = None  # it describes the data, and is no file to read
     lines = [
         "import causalci as cc\n",
         f"data = cc.read_table({source!r})" if source else "# data: the same DataFrame or array",

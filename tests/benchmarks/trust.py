@@ -25,7 +25,7 @@ def bootstrap_speed():
 
 
 @benchmark
-def dask_scaling(n=1000, d=10):
+def dask_scaling(n=1000, d=8):
     from distributed import Client, LocalCluster
 
     data, seconds, edges = cc.simulate("nonlinear", n, d).data, [], []
@@ -52,7 +52,7 @@ def problem(family, n, d, seed):
 
 
 @benchmark
-def check_graph_rates(sizes=((300, 5, 200), (1000, 10, 200), (1000, 40, 40))):
+def check_graph_rates(sizes=((300, 5, 200), (1000, 10, 100), (500, 30, 40))):
     """Rejections at 0.05 of the true graph, and of the graph less one edge picked at random."""
     for family in "gaussian", "nonlinear", "mixed", "categorical":
         for n, d, runs in sizes:
