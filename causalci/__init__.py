@@ -36,7 +36,7 @@ _HOMES = {
     "MaxRankCorrelation": "citests.rank",
     "Oracle": "oracle.oracle",
     "PC": "search.pc",
-    "DirectLiNGAM": "search.lingam",
+    "DirectLiNGAM": "search.lingam.estimator",
     "Knowledge": "search.knowledge",
     "bootstrap": "trust.bootstrap",
     "check_graph": "trust.check_graph",

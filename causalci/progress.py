@@ -19,7 +19,8 @@ class Progress:
         self._label, self._total, self._done = label, int(total), 0
 
     def advance(self, steps: float = 1) -> None:
-        steps = min(int(steps), self._total - self._done)
+        """A stage whose total is 0 just counts."""
+        steps = min(int(steps), self._total - self._done) if self._total else int(steps)
         self._done += steps
         if self._bar is not None:
             self._bar.update(steps)
@@ -28,7 +29,7 @@ class Progress:
 
             self._bar = tqdm(
                 desc=self._label,
-                total=self._total,
+                total=self._total or None,
                 initial=self._done,
                 unit=f" {self._unit}",
                 unit_scale=self._total > 9999,

@@ -15,6 +15,7 @@ import numpy as np
 
 from causalci.errors import InputError, InputTypeError, listing, unknown
 from causalci.graph.graph import Edge, name_pairs, refuse_cycle
+from causalci.ordering.rules import Rules
 
 _KINDS = ("required", "forbidden", "not_adjacent")
 
@@ -26,6 +27,11 @@ class Constraints:
     required: np.ndarray
     forbidden: np.ndarray  # includes what tiers and `not_adjacent` rule out
     tier: np.ndarray  # -1 outside the tiers
+
+    @property
+    def rules(self) -> Rules:
+        earlier = (self.tier[:, None] < self.tier) & (self.tier[:, None] >= 0)
+        return Rules(self.required, self.forbidden, self.required | earlier)
 
     def why_not(self, cause: int, effect: int, names: Sequence[str]) -> str:
         if self.tier[cause] > self.tier[effect] >= 0:

@@ -1,13 +1,16 @@
-"""The jobs that PC refuses before it starts."""
+"""The jobs that the searches refuse before they start."""
 
 import psutil
 
 from causalci.errors import InputError
 from causalci.oracle.oracle import Oracle
+from causalci.table.table import Table
 
 MAX_DEPTH = 100
 # For tests that are run one by one. Those that answer batches take any table, of 10,000 columns.
 MAX_COSTLY_COLUMNS = 2_000
+# For a linear model with the entropy or tanh measure, and for any other.
+MAX_LINGAM_COLUMNS, MAX_COSTLY_LINGAM_COLUMNS = 2_000, 500
 
 BYTES_A_PAIR = 120  # the search's matrices and queries, and the correlations
 BYTES_AN_ANSWER = 1_200
@@ -29,9 +32,23 @@ def check_size(oracle: Oracle) -> None:
         )
     each_pair = BYTES_A_PAIR + (0 if oracle.cheap else BYTES_AN_ANSWER)
     needed = each_pair * columns * (columns - 1) // 2 + COPIES_OF_DATA * table.values.nbytes
+    _check_memory(f"PC with {test.label}", table, needed, advice)
+
+
+def check_lingam_size(table: Table, cheap: bool) -> None:
+    advice = "Use fewer columns"
+    if len(table.names) > (most := MAX_LINGAM_COLUMNS if cheap else MAX_COSTLY_LINGAM_COLUMNS):
+        raise InputError(
+            f"With these settings DirectLiNGAM takes at most {most:,} columns, and the data has "
+            f"{len(table.names):,}. {advice}, or PC with the fisherz test."
+        )
+    _check_memory("DirectLiNGAM", table, COPIES_OF_DATA * table.values.nbytes, advice)
+
+
+def _check_memory(job: str, table: Table, needed: int, advice: str) -> None:
     if needed > (free := psutil.virtual_memory().available):
         raise InputError(
-            f"PC with {test.label} on {table.n_rows:,} rows and {columns:,} columns needs about "
+            f"{job} on {table.n_rows:,} rows and {len(table.names):,} columns needs about "
             f"{needed / 1e6:,.0f} MB of memory, and {free / 1e6:,.0f} MB are free. "
             f"{advice}, or a sample of the rows."
         )

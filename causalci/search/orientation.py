@@ -22,7 +22,7 @@ _MEEK = {
 class Conflict:
     """A place where the tests disagree with each other or with the knowledge."""
 
-    kind: str  # "knowledge", "colliders", "cycle" or "rules"
+    kind: str  # "knowledge", "residuals", "colliders", "cycle" or "rules"
     nodes: tuple[str, ...]
     message: str
 
@@ -34,7 +34,7 @@ class Orientation:
     """`reasons` has a sentence for each arrow, and for each edge left open by a conflict."""
 
     def __init__(self, skeleton: Skeleton, constraints: Constraints, names: Sequence[str]) -> None:
-        self.names, self._constraints = names, constraints
+        self.names, self.constraints = names, constraints
         rows, columns = np.divmod(np.flatnonzero(skeleton.adjacent), len(names))
         self.pdag = Pdag(len(names), zip(rows.tolist(), columns.tolist()))
         self.reasons: dict[frozenset[int], str] = {}
@@ -57,13 +57,13 @@ class Orientation:
         return True
 
     def _apply_knowledge(self, skeleton: Skeleton, rows: np.ndarray, columns: np.ndarray) -> None:
-        required = self._constraints.required[rows, columns]
+        required = self.constraints.required[rows, columns]
         for a, b in zip(rows[required].tolist(), columns[required].tolist()):
             self.direct(a, b, "the knowledge requires it")
-        forced = self._constraints.forbidden[columns, rows] & ~required
+        forced = self.constraints.forbidden[columns, rows] & ~required
         arrows = zip(rows[forced].tolist(), columns[forced].tolist())
         for a, b in sorted(arrows, key=lambda arrow: -skeleton.strength[arrow]):
-            if not self.direct(a, b, self._constraints.why_not(b, a, self.names)):
+            if not self.direct(a, b, self.constraints.why_not(b, a, self.names)):
                 self.pdag.remove(a, b)
                 skeleton.adjacent[a, b] = skeleton.adjacent[b, a] = False
                 self.reasons[frozenset((a, b))] = self.conflict(
@@ -88,13 +88,15 @@ class Orientation:
         ):
             a, b, c = triple
             if a in self.pdag.children[b] or c in self.pdag.children[b]:
-                message = (
-                    "The data suggest the collider {0} -> {1} <- {2}; the knowledge overrides it"
-                )
-                self.conflict("knowledge", triple, message)
+                known = any(self.constraints.forbidden[end, b] for end in (a, c))
+                known |= any(self.constraints.required[b, end] for end in (a, c))
+                rival = "the knowledge overrides it" if known else "the residuals override it"
+                message = "The data suggest the collider {0} -> {1} <- {2}; " + rival
+                self.conflict("knowledge" if known else "residuals", triple, message)
             else:
                 for end in a, c:
-                    wanted.setdefault((end, b), (triple, votes, best))
+                    if frozenset((end, b)) not in self._contested:
+                        wanted.setdefault((end, b), (triple, votes, best))
         for (cause, effect), (triple, (lacking, holding), best) in wanted.items():
             a, b, c = map(self.names.__getitem__, triple)
             if (effect, cause) in wanted:
@@ -134,6 +136,11 @@ class Orientation:
                     message = "Meek's rules ask for {0} -> {1}, which would close a cycle"
                     self._contest(a, b, "cycle", (a, b), message)
 
-    def _contest(self, a: int, b: int, kind: str, nodes: Sequence[int], template: str) -> None:
+    def leave_open(self, a: int, b: int, reason: str | None) -> None:
+        """Keep colliders and rules from directing this edge."""
         self._contested.add(frozenset((a, b)))
-        self.reasons[frozenset((a, b))] = self.conflict(kind, nodes, template)
+        if reason:
+            self.reasons[frozenset((a, b))] = reason
+
+    def _contest(self, a: int, b: int, kind: str, nodes: Sequence[int], template: str) -> None:
+        self.leave_open(a, b, self.conflict(kind, nodes, template))

@@ -12,14 +12,16 @@ from causalci import parameters
 from causalci.errors import listing
 from causalci.graph.graph import CausalGraph
 from causalci.oracle.oracle import Oracle
+from causalci.ordering.sensors import find_sensors
 from causalci.progress import Progress
 from causalci.search.colliders import RULES, judge_triples
 from causalci.search.knowledge import Knowledge, as_knowledge
 from causalci.search.limits import MAX_DEPTH, check_size
 from causalci.search.orientation import Orientation
 from causalci.search.reporting import describe_run, describe_test, warn
-from causalci.search.skeleton import Clock, find_skeleton
+from causalci.search.skeleton import Clock, find_skeleton_despite
 from causalci.table.sample import locate_query
+from causalci.workers import single_threaded_blas
 
 
 class PC(BaseEstimator):
@@ -36,6 +38,8 @@ class PC(BaseEstimator):
     orient: "meek", or "residuals" to read arrows from regression residuals too.
     cache: an SQLite file that keeps the tests' answers between runs.
     time_limit: seconds after which the graph so far is returned, marked as unfinished.
+    sensors: whether to keep almost noise-free variables from hiding their causes' edges. "auto"
+        does so with the adaptive test or with residual arrows.
 
     After `fit`: `graph_`, `oracle_`, `conflicts_` and `explain(a, b)`.
     """
@@ -53,6 +57,7 @@ class PC(BaseEstimator):
         random_state: int | None = 0,
         time_limit: float | None = None,
         progress: bool = True,
+        sensors: bool | str = "auto",
     ) -> None:
         self.test = test
         self.alpha = alpha
@@ -65,6 +70,7 @@ class PC(BaseEstimator):
         self.random_state = random_state
         self.time_limit = time_limit
         self.progress = progress
+        self.sensors = sensors
 
     def fit(self, data: Any, y: None = None) -> Self:
         """Search a DataFrame, an array, a `Table` or an `Oracle`."""
@@ -79,6 +85,10 @@ class PC(BaseEstimator):
         constraints = knowledge.over(names)
         notes = oracle.notes
         warn(notes)
+        sensors = np.zeros(len(names), dtype=bool)
+        if self._minds_sensors(oracle):
+            with single_threaded_blas():
+                sensors = find_sensors(table, constraints.rules) & ~oracle.screening.involved
 
         possible = ~(constraints.forbidden & constraints.forbidden.T)
         np.fill_diagonal(possible, False)
@@ -88,7 +98,9 @@ class PC(BaseEstimator):
             clock = Clock(progress, started + (self.time_limit or np.inf))
             with oracle.batches(self.n_jobs, clock.tick) as ask:
                 alpha = float(self.alpha)
-                skeleton = find_skeleton(ask, possible, required, alpha, depth, oracle.cheap, clock)
+                skeleton, ask = find_skeleton_despite(
+                    sensors, ask, possible, required, alpha, depth, oracle.cheap, clock
+                )
                 arrows = Orientation(skeleton, constraints, names)
                 if not clock.expired:
                     triples = judge_triples(ask, skeleton, rule, alpha, depth, clock)
@@ -97,7 +109,7 @@ class PC(BaseEstimator):
                 if self.orient == "residuals":
                     from causalci.search.residual_arrows import orient_by_residuals
 
-                    orient_by_residuals(arrows, triples, oracle, alpha, self.n_jobs, progress)
+                    orient_by_residuals(arrows, triples, oracle, progress)
                 else:
                     arrows.apply_colliders(triples)
                     arrows.apply_meek_rules()
@@ -111,6 +123,8 @@ class PC(BaseEstimator):
         warn(late_notes)
         used = {"test": oracle.ci_test, "random_state": oracle.random_state}
         info = describe_run(self, table, knowledge, notes + late_notes, **used)
+        if sensors.any():
+            info["sensors"] = np.compress(sensors, names).tolist()
         self.graph_ = self._graph(constraints.required, info)
         self.conflicts_ = arrows.conflicts
         return self
@@ -151,11 +165,18 @@ class PC(BaseEstimator):
         rule = str(self.colliders).replace("-", "").replace("_", "")
         parameters.one_of("colliders", rule if rule in RULES else self.colliders, RULES)
         parameters.one_of("orient", self.orient, ("meek", "residuals"))
+        parameters.one_of("sensors", self.sensors, ("auto", True, False))
         if self.max_depth is not None:
             parameters.whole("max_depth", self.max_depth, 0)
         if self.time_limit is not None:
             parameters.positive("time_limit", self.time_limit)
         return rule
+
+    def _minds_sensors(self, oracle: Oracle) -> bool:
+        if self.sensors == "auto":
+            wanted = oracle.ci_test.name == "adaptive" or self.orient == "residuals"
+            return wanted and oracle.ci_test.reads_data
+        return bool(self.sensors) and oracle.ci_test.reads_data
 
     def _open_reason(self) -> str:
         if self._unfinished:

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -91,6 +92,31 @@ def find_skeleton(
             break
         x, y = x[level.pvalue <= alpha], y[level.pvalue <= alpha]
     return skeleton
+
+
+def find_skeleton_despite(
+    sensors: np.ndarray, ask: Batch, possible: np.ndarray, *settings: Any
+) -> tuple[Skeleton, Batch]:
+    """`find_skeleton`, where a sensor may separate two variables only if it is tied to both.
+
+    Otherwise it merely stands in for its cause, and would hide that cause's edges. A first search
+    without sensors in any set finds the ties. Also returns `ask` with the restriction.
+    """
+    if not sensors.any():
+        return find_skeleton(ask, possible, *settings), ask
+
+    def restricted(tied: np.ndarray) -> Batch:
+        def ask_some(x: np.ndarray, y: np.ndarray, given: np.ndarray) -> tuple[Any, Any]:
+            between = tied[x[:, None], given] & tied[y[:, None], given]
+            fair = (between | ~sensors[given]).all(axis=1)
+            answers = np.full((2, len(x)), np.nan)
+            answers[:, fair] = ask(x[fair], y[fair], given[fair])
+            return answers[0], answers[1]
+
+        return ask_some
+
+    tied = find_skeleton(restricted(np.zeros_like(possible)), possible, *settings).adjacent
+    return find_skeleton(restricted(tied), possible, *settings), restricted(tied)
 
 
 def _search_level(

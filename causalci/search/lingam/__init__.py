@@ -1,0 +1,1 @@
+"""DirectLiNGAM, for linear and for nonlinear additive-noise models."""

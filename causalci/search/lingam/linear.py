@@ -1,0 +1,135 @@
+"""The linear model: DirectLiNGAM's order, sparse regressions, and what non-normality decides."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from causalci.numerics.entropy import entropy_influence, mixed_negentropy, negentropy
+from causalci.ordering.linear import TWINS, LinearModel
+from causalci.ordering.parents import ParentTests, pvalues_of
+from causalci.ordering.sensors import NOISE_SHARE
+from causalci.search.lingam.structure import Problem, Structure
+
+# An edge has two ends, and the order was chosen to make residuals look non-normal.
+NORMAL_ALPHA = 0.003
+
+
+def fit_linear(problem: Problem, mind_sensors: bool) -> Structure:
+    model = LinearModel(problem.table.values, problem.rules)
+    found, normality = _search(problem, model, mind_sensors)
+    # Where the order was arbitrary, a forbidden arrow is better turned round than dropped.
+    turned = [
+        (a, b)
+        for a, b in found.overruled
+        if not problem.rules.forbidden[b, a]
+        and min(_normality(model.residuals(b, [a, *found.parents[b]])), normality[a]) > NORMAL_ALPHA
+    ]
+    if turned:
+        before = problem.rules.before.copy()
+        before[tuple(np.transpose(turned)[::-1])] = True
+        model.rules = replace(problem.rules, before=before)
+        found, normality = _search(problem, model, mind_sensors)
+
+    found.effects, names = {}, problem.table.names
+    for b in found.order:
+        if parents := sorted(found.parents[b]):
+            weights, errors = (part.tolist() for part in model.effects(b, parents))
+            found.effects.update(zip([(a, b) for a in parents], zip(weights, errors)))
+    for a, b in found.edges:
+        witness = min(a, b, key=normality.__getitem__)
+        if normality[witness] > NORMAL_ALPHA:
+            reason = (
+                f"the noise of both looks normal (p = {normality[a]:.2g} and {normality[b]:.2g}), "
+                "and a linear model then fits either direction"
+            )
+        elif _interchangeable(model, found, a, b):
+            reason = "the two are so nearly copies that the data cannot say which is the cause"
+        else:
+            found.reasons[a, b] = (
+                f"the {problem.measure.label} measure puts {names[a]} before {names[b]}, and the "
+                f"noise of {names[witness]} is not normal (p = {normality[witness]:.2g}), so the "
+                "direction can be identified"
+            )
+            continue
+        found.open.add((a, b))
+        found.reasons[a, b] = reason
+    # An arbitrary order adds edges and colliders of its own, so these prove nothing here.
+    found.settle(problem.rules, names, by_colliders=False)
+    return found
+
+
+def _search(
+    problem: Problem, model: LinearModel, mind_sensors: bool
+) -> tuple[Structure, list[float]]:
+    order = model.find_order(problem.measure, problem.progress)
+    earlier = {node: order[:place] for place, node in enumerate(order)}
+    parents = [set(model.parents(node, earlier[node])) for node in range(len(order))]
+    found = Structure(order, parents, lambda node: model.residuals(node, sorted(parents[node])))
+    sensors = model.noise_shares(order) < NOISE_SHARE
+    if mind_sensors:
+        _unlink_sensors(problem, model, found, sensors)
+    if problem.test is not None:
+        with problem.asking() as ask:
+            tests = ParentTests(ask, problem.rules, problem.alpha, sensors)
+            tests.revise(order, parents)
+        found.pvalues = tests.pvalues
+    forbidden = problem.rules.forbidden
+    for b in order:
+        if forbidden[earlier[b], b].any():
+            found.overruled += [(a, b) for a in model.lasso(b, earlier[b]) if forbidden[a, b]]
+    return found, [_normality(found.residuals(node)) for node in range(len(order))]
+
+
+def _unlink_sensors(
+    problem: Problem, model: LinearModel, found: Structure, sensors: np.ndarray
+) -> None:
+    """Sensors that share a slight bend have correlated linear residuals, though no link.
+
+    So one stays another's parent only if a nonlinear test finds them dependent given their causes.
+    """
+    linked = [(a, b) for a, b in found.edges if sensors[a] and sensors[b]]
+    if not linked:
+        return
+    allowed = {
+        v: problem.rules.possible(v, found.order[: found.order.index(v)]) for v in np.unique(linked)
+    }
+    causes = {v: model.lasso(v, [u for u in allowed[v] if not sensors[u]]) for v in allowed}
+    with problem.asking() as ask:
+        for b in {b: None for _, b in linked}:
+            candidates, required = allowed[b], problem.rules.required_parents(b)
+            while suspects := [a for a in found.parents[b] if sensors[a] and a not in required]:
+                for a in set(suspects) - causes.keys():
+                    causes[a] = [u for u in found.parents[a] if not sensors[u]]
+                questions = [(a, b, sorted({*causes[a], *causes[b]})) for a in sorted(suspects)]
+                level = problem.alpha / len(sensors)
+                idle = [q[0] for q, p in zip(questions, pvalues_of(ask, questions)) if p > level]
+                if not idle:
+                    break
+                candidates = [a for a in candidates if a not in idle]
+                found.parents[b] = set(model.parents(b, candidates))
+
+
+def _normality(residuals: np.ndarray) -> float:
+    spread = math.sqrt(residuals @ residuals / len(residuals))
+    if spread < 1e-4:  # nothing but rounding is left
+        return 1.0
+    single = residuals.astype(np.float32)
+    return max(math.exp(-len(single) * mixed_negentropy(single, single, 1 / spread, 0.0)), 1e-300)
+
+
+def _interchangeable(model: LinearModel, found: Structure, a: int, b: int) -> bool:
+    """Whether near-copies with the same other parents fit as well with their edge reversed."""
+    shared = sorted(found.parents[a])
+    if found.parents[b] != {a, *shared}:
+        return False
+    if model.fit(b, [a, *shared])[1] > (1 - TWINS**2) * model.fit(b, shared)[1]:
+        return False
+    gap, influence = 0.0, np.zeros(model.n)
+    for sign, node, more in (1, a, []), (1, b, [a]), (-1, b, []), (-1, a, [b]):
+        residuals = model.residuals(node, shared + more)
+        if (spread := residuals.std()) < 1e-4:
+            return True
+        gap += sign * float(negentropy(residuals / spread))
+        influence += sign * entropy_influence(residuals / spread)
+    return gap < np.linalg.norm(influence) / model.n

@@ -1,0 +1,95 @@
+"""Arrows for PC's skeleton from the independence of regression residuals."""
+
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
+
+import numpy as np
+
+from causalci.errors import InputError
+from causalci.graph.pdag import Pair, Pdag
+from causalci.oracle.oracle import Oracle
+from causalci.ordering.climb import best_order, earlier_neighbours
+from causalci.ordering.mechanisms import SEARCH_ROWS, VERDICT_ROWS, Mechanisms, Verdict
+from causalci.ordering.rules import Rules
+from causalci.progress import Progress
+from causalci.search.colliders import Triples
+from causalci.search.orientation import Orientation
+from causalci.workers import single_threaded_blas
+
+
+def orient_by_residuals(
+    arrows: Orientation, triples: Triples, oracle: Oracle, progress: Progress
+) -> None:
+    """Direct what the residuals decide; colliders and Meek's rules then take the rest."""
+    if not oracle.ci_test.reads_data:
+        raise InputError(f"orient='residuals' needs data, and {oracle.ci_test.label} has none.")
+    table, names, pdag = oracle.table, arrows.names, arrows.pdag
+    categorical = set(np.flatnonzero(table.levels).tolist())
+    fixed = _keep_categorical_edges(arrows, triples, categorical)
+    neighbours = [
+        set()
+        if v in categorical
+        else (pdag.open[v] | pdag.parents[v] | pdag.children[v]) - categorical
+        for v in range(len(names))
+    ]
+    directed = np.zeros_like(arrows.constraints.required)
+    for edge in pdag.arrows():
+        directed[edge] = True
+    rules = Rules(directed, arrows.constraints.forbidden, directed)
+
+    search = Mechanisms(table, "adaptive", oracle.random_state, SEARCH_ROWS)
+
+    def score(node: int, parents: frozenset[int]) -> float:
+        progress.advance()
+        return search.score(node, parents | fixed[node])
+
+    with single_threaded_blas():
+        progress.stage("Ordering by residuals", 0)
+        order = best_order(score, neighbours, rules, oracle.random_state)
+        parents = [near | fixed[v] for v, near in enumerate(earlier_neighbours(order, neighbours))]
+        edges = [(a, b) for b in order for a in sorted(parents[b] & pdag.open[b] - categorical)]
+        mechanisms = Mechanisms(table, "adaptive", oracle.random_state, VERDICT_ROWS)
+        verdicts = dict(judge_edges(mechanisms, parents, edges, progress))
+    for (a, b), verdict in verdicts.items():
+        if verdict.decided:
+            arrows.direct(a, b, verdict.reason(names[a], names[b]))
+    arrows.apply_colliders(triples)
+    arrows.apply_meek_rules()
+    for (a, b), verdict in verdicts.items():
+        if b in pdag.open[a]:
+            reason = f"no collider or rule decides it, and {verdict.reason(names[a], names[b])}"
+            arrows.reasons.setdefault(frozenset((a, b)), reason)
+
+
+def judge_edges(
+    mechanisms: Mechanisms, parents: Sequence[frozenset[int]], edges: list[Pair], progress: Progress
+) -> Iterator[tuple[Pair, Verdict]]:
+    """Each edge against its reverse, given the parents of both ends that are not downstream."""
+    dag = Pdag(len(parents))
+    for effect, causes in enumerate(parents):
+        for cause in causes:
+            dag.orient(cause, effect)
+    progress.stage("Judging arrows", len(edges))
+    for a, b in edges:
+        others = {c for c in parents[b] - {a} if not dag.reaches(a, c)}
+        yield (a, b), mechanisms.judge(a, b, parents[a] | others)
+        progress.advance()
+
+
+def _keep_categorical_edges(
+    arrows: Orientation, triples: Triples, categorical: set[int]
+) -> list[frozenset[int]]:
+    """Give them plain PC's directions. Returns the categorical causes that each node may have."""
+    if not categorical:
+        return [frozenset()] * len(arrows.names)
+    plain = deepcopy(arrows)
+    plain.apply_colliders(triples)
+    plain.apply_meek_rules()
+    for a, b in plain.pdag.arrows():
+        if {a, b} & categorical:
+            arrows.direct(a, b, plain.reasons[frozenset((a, b))])
+    for a, b in plain.pdag.lines():
+        if {a, b} & categorical:
+            arrows.leave_open(a, b, plain.reasons.get(frozenset((a, b))))
+    pdag = arrows.pdag
+    return [frozenset((up | loose) & categorical) for up, loose in zip(pdag.parents, pdag.open)]
