@@ -81,6 +81,8 @@ class Mechanisms:
         z, terms = [column for column in z if not column.constant], 0
         if z and self._regressor == "adaptive":
             regression = AdaptiveRegression(z)
+            # Left to selection, the slopes of a linear model would fit better one way by chance.
+            regression.design.insist([axis for axis, column in enumerate(z) if not column.levels])
             values, terms = regression.fit(values, 1), regression.n_terms
         elif z:
             values, terms = residuals_of(self._regressor, values, z, self._seed)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.linalg import lapack
 
 from causalci.numerics.jit import summing_kernel
 from causalci.regression.dictionary import MAX_KNOTS, Axis
@@ -39,7 +40,7 @@ class Design:
         self._totals = np.empty((room, MAX_KNOTS, 3))  # each cell's sums of 1, place and place²
         self._terms = np.empty((terms, MAX_KNOTS))
         self._gram = np.empty((terms, terms))
-        self.chosen = _NONE
+        self.chosen = self._always = _NONE
         for axis in axes:
             self.add(axis)
 
@@ -60,13 +61,21 @@ class Design:
         if _place_curve(values, _KNOTS, self._cells[row], self._places[row]):
             self._enter(_CURVE)
 
+    def insist(self, axes: Sequence[int]) -> None:
+        """Put the first term of these axes in every fit, except those that the others span."""
+        terms = self._layout[list(axes), 0]
+        if len(terms) > 1:
+            _, pivots, rank, _ = lapack.dpstrf(self._gram[terms[:, None], terms], tol=1e-6)
+            terms = terms[pivots[:rank] - 1]
+        self._always = terms
+
     def fit(self, targets: np.ndarray, split: int, hurdle: float, keep: bool = False) -> np.ndarray:
         """Select terms for all rows of `targets` together, and return the residuals.
 
         A term enters while its best gain for the targets before `split`, plus its best for the
         rest, exceeds `hurdle` residual variances. With `keep`, the last fit's terms enter first.
         """
-        kept = self.chosen if keep else _NONE
+        kept = self.chosen if keep else self._always
         residuals, self.chosen, self._slopes, self.squares = self.trial(
             targets, split, hurdle, kept
         )

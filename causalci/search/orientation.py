@@ -73,8 +73,8 @@ class Orientation:
                     "{0} -> {1} would close a cycle, so the edge is dropped",
                 )
 
-    def apply_colliders(self, triples: Triples) -> None:
-        verdict = triples.verdict
+    def apply_colliders(self, triples: Triples, verdict: np.ndarray | None = None) -> None:
+        verdict = triples.verdict if verdict is None else verdict
         self._doubtful = set(zip(*triples.nodes[verdict >= 0].T.tolist()))
         chosen = np.flatnonzero(verdict > 0)
         chosen = chosen[

@@ -53,12 +53,24 @@ def orient_by_residuals(
     for (a, b), verdict in verdicts.items():
         if verdict.decided:
             arrows.direct(a, b, verdict.reason(names[a], names[b]))
-    arrows.apply_colliders(triples)
+    arrows.apply_colliders(triples, _second_opinion(triples, parents, categorical))
     arrows.apply_meek_rules()
     for (a, b), verdict in verdicts.items():
         if b in pdag.open[a]:
             reason = f"no collider or rule decides it, and {verdict.reason(names[a], names[b])}"
             arrows.reasons.setdefault(frozenset((a, b)), reason)
+
+
+def _second_opinion(
+    triples: Triples, parents: Sequence[frozenset[int]], categorical: set[int]
+) -> np.ndarray:
+    """The tests' verdicts, made doubtful where the best-fitting order disagrees with them."""
+    verdicts = triples.verdict.copy()
+    for t, (a, b, c) in enumerate(triples.nodes.tolist()):
+        if categorical.isdisjoint((a, b, c)):
+            fitted = 1 if {a, c} <= parents[b] else -1
+            verdicts[t] = np.sign(verdicts[t] + fitted)
+    return verdicts
 
 
 def judge_edges(
