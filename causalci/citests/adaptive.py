@@ -2,6 +2,7 @@
 
 import math
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -15,8 +16,8 @@ from causalci.numerics.products import (
     indicator_variances,
     product_moments,
 )
-from causalci.numerics.ranks import normal_scores
-from causalci.regression.whitening import whiten
+from causalci.numerics.ranks import mid_ranks, normal_scores
+from causalci.regression.whitening import Whitened, is_discrete, whiten
 from causalci.table.sample import Sample
 from causalci.table.table import Column
 
@@ -24,6 +25,8 @@ from causalci.table.table import Column
 FEATURE_WEIGHTS = (1.0, 0.85, 0.3, 0.25)
 BOTH_SIZES_WEIGHT = 0.5
 GATE_WEIGHT = 0.7
+# A second look, at cosines of the ranks, gets this share of the level unless the first settles it.
+WAVES, CURVE_SHARE, SETTLED = (2, 3, 5), 0.04, 1e-6
 
 
 class Adaptive(CITest):
@@ -45,6 +48,7 @@ class Adaptive(CITest):
         _fill_features(white.scaled, white.targets, white.binary, raw)
         features = white.remove(raw, split)
         variances = indicator_variances(raw, features, flags) if any(binary) else None
+        means_of = features[[0, split]], None if variances is None else variances[[0, split]]
         if sample.z:
             # Weighting the first product by functions of z catches dependence that changes sign.
             gates = np.empty((len(sample.z) + 2, n))
@@ -54,13 +58,57 @@ class Adaptive(CITest):
                 variances = np.concatenate([variances, gates**2 * variances[0]])
             gates *= features[0]
             features = np.concatenate([features, gates])
-        means, moments = product_moments(features, pairs)
-        if variances is not None:
-            floor_variances(moments, variances, pairs)
-        inflation = n / (n - white.n_terms - 1)  # in-sample residuals are too small by this
-        statistic, *power_sums = _weighted_sums(means, moments, weights, n, inflation)
-        pvalue, null = spliced_tail(statistic, *power_sums)
-        return CIResult(statistic, pvalue, n, None, null, {"regression_terms": white.n_terms})
+        details: dict[str, Any] = {"regression_terms": white.n_terms}
+        statistic, pvalue, null = _combine(features, pairs, weights, variances, white.n_terms)
+        pvalue /= 1 - CURVE_SHARE * (1 - pvalue)  # Bonferroni's correction, fading towards 1
+        if pvalue > SETTLED:
+            details["curve_pvalue"] = curves = _curve_pvalue(sample, white, *means_of)
+            pvalue = min(pvalue, curves / CURVE_SHARE)
+        return CIResult(statistic, pvalue, n, None, null, details)
+
+
+def _combine(
+    features: np.ndarray,
+    pairs: np.ndarray,
+    weights: np.ndarray,
+    variances: np.ndarray | None,
+    n_terms: int,
+) -> tuple[float, float, tuple[Any, ...]]:
+    """The weighted sum of the squared covariances of these pairs, its p-value and its null."""
+    n = features.shape[1]
+    means, moments = product_moments(features, pairs)
+    if variances is not None:
+        floor_variances(moments, variances, pairs)
+    inflation = n / (n - n_terms - 1)  # in-sample residuals are too small by this
+    statistic, *power_sums = _weighted_sums(means, moments, weights, n, inflation)
+    return statistic, *spliced_tail(statistic, *power_sums)
+
+
+def _curve_pvalue(
+    sample: Sample, white: Whitened, residuals: np.ndarray, variances: np.ndarray | None
+) -> float:
+    """Whether a wavy function of one side, as it stands, moves the other side's mean.
+
+    A residual no longer says where on such a curve its row lies, so its features miss this.
+    """
+    sides = [
+        (other, side[0].derived(_waves))
+        for other, side in ((1, sample.x), (0, sample.y))
+        if len(side) == 1 and not side[0].levels and not is_discrete(side[0])
+    ]
+    if not sides:
+        return 1.0
+    waves = white.remove(np.concatenate([waves for _, waves in sides], dtype=float), len(WAVES))
+    pairs = np.array([(sides[k // len(WAVES)][0], 2 + k) for k in range(len(waves))])
+    if variances is not None:
+        variances = np.concatenate([variances, waves**2])
+    weights = 1 / np.sqrt(np.einsum("ij,ij->i", waves, waves) / sample.n + 0.1)
+    return _combine(np.concatenate([residuals, waves]), pairs, weights, variances, white.n_terms)[1]
+
+
+def _waves(column: Column) -> np.ndarray:
+    waves = np.cos(np.pi * np.outer(WAVES, mid_ranks(column)).astype(np.float32))
+    return np.sqrt(np.float32(2)) * (waves - waves.mean(axis=1, keepdims=True))
 
 
 @lru_cache(256)

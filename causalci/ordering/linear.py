@@ -6,10 +6,11 @@ from collections.abc import Collection, Iterable, Sequence
 import numpy as np
 from scipy.linalg import blas
 
-from causalci.numerics.entropy import COLLINEAR
+from causalci.numerics.entropy import COLLINEAR, entropy_influence, negentropy
 from causalci.numerics.lasso import adaptive_lasso, least_squares
 from causalci.ordering.measures import Measure
 from causalci.ordering.rules import Rules
+from causalci.ordering.sensors import NOISE_SHARE
 from causalci.progress import Progress
 
 JITTER = 1e-11  # lets exactly collinear columns through a Cholesky factorisation
@@ -63,28 +64,72 @@ class LinearModel:
         return self._simplified(order, twins)
 
     def _simplified(self, order: list[int], twins: list[tuple[int, int]]) -> list[int]:
-        """Of a cause and its near-copies, put first the one that needs the fewest edges."""
+        """Of a cause and its near-copies, put first the one that needs the fewest edges.
+
+        If that is a draw and the residuals have no clear view, a fork beats a chain of copies.
+        """
         for _, twin in twins[: 4 * len(order)]:
             group = {first for first, other in twins if other == twin}
             start, end = min(map(order.index, group)), order.index(twin)
             if start < end and self.rules.allows_before(twin, order[start:end]):
                 moved = [*order[:start], twin, *order[start:end], *order[end + 1 :]]
-                new, old = (
-                    sum(self.bic(one[k], one[:k]) for k in range(start, end + 1))
-                    for one in (moved, order)
-                )
-                if new < old - math.log(self.n) / 2:
+                gain = sum(
+                    self.bic(order[k], order[:k]) - self.bic(moved[k], moved[:k])
+                    for k in range(start, end + 1)
+                ) / math.log(self.n)
+                if gain > 0.5 or (
+                    gain > -0.5
+                    and self._chained(moved) < self._chained(order)
+                    and self.lead(order[start], twin, self.parents(order[start], order[:start])) < 3
+                ):
                     order = moved
         return order
 
+    def _chained(self, order: list[int]) -> int:
+        """How many sensors need another sensor as a parent."""
+        sensors = self.sensors(order)
+        return sum(
+            self.bic(v, [u for u in order[:k] if not sensors[u]])
+            > self.bic(v, order[:k]) + math.log(self.n)
+            for k, v in enumerate(order)
+            if sensors[v]
+        )
+
+    def lead(self, cause: int, effect: int, shared: Sequence[int]) -> float:
+        """By how many standard errors this direction's residuals beat the reverse's."""
+        gap, influence = 0.0, np.zeros(self.n)
+        families = (cause, []), (effect, [cause]), (effect, []), (cause, [effect])
+        for sign, (node, more) in zip((1, 1, -1, -1), families):
+            residuals = self.residuals(node, [*shared, *more])
+            if (spread := residuals.std()) < 1e-4:
+                return 0.0
+            gap += sign * float(negentropy(residuals / spread))
+            influence += sign * entropy_influence(residuals / spread)
+        return gap * self.n / float(np.linalg.norm(influence))
+
     def bic(self, node: int, earlier: Collection[int]) -> float:
-        parents = self.parents(node, earlier)
+        """Of the sparse regression on some of the `earlier` variables."""
+        parents = self.trimmed_parents(node, earlier)
         return self.n * math.log(self.fit(node, parents)[1]) + math.log(self.n) * len(parents)
 
-    def noise_shares(self, order: Sequence[int]) -> np.ndarray:
-        """The share of each variable's variance that the earlier ones leave."""
+    def trimmed_parents(self, node: int, earlier: Collection[int]) -> list[int]:
+        """`parents`, less those that a refit does not need.
+
+        Among near-copies, the lasso takes in extra ones just to make up for its own shrinkage.
+        """
+        parents = list(self.parents(node, earlier))
+        while parents:
+            slopes, errors = self.effects(node, parents)
+            worth = np.where(self.rules.required[parents, node], np.inf, (slopes / errors) ** 2)
+            if worth.min() > math.log(self.n):
+                break
+            del parents[worth.argmin()]
+        return parents
+
+    def sensors(self, order: Sequence[int]) -> np.ndarray:
+        """Which variables the earlier ones determine almost without noise."""
         factor = np.linalg.cholesky(self.correlation[np.ix_(order, order)])
-        return factor.diagonal()[np.argsort(order)] ** 2
+        return factor.diagonal()[np.argsort(order)] ** 2 < NOISE_SHARE
 
     def parents(self, node: int, earlier: Collection[int]) -> list[int]:
         """The adaptive lasso's choice among the earlier variables that the knowledge allows."""

@@ -45,5 +45,5 @@ def find_sensors(table: Table, rules: Rules) -> np.ndarray:
     tight = np.isin(nodes, numeric[tight])
     near = [set(np.flatnonzero(tight | tight[v]).tolist()) - {v} for v in range(len(nodes))]
     order = climb(model.bic, near, model.rules, order, gain=math.log(model.n) / 2)
-    sensors[nodes] = model.noise_shares(order) < NOISE_SHARE
+    sensors[nodes] = model.sensors(order)
     return sensors

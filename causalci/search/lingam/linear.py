@@ -5,10 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from causalci.numerics.entropy import entropy_influence, mixed_negentropy, negentropy
+from causalci.numerics.entropy import mixed_negentropy
 from causalci.ordering.linear import TWINS, LinearModel
 from causalci.ordering.parents import ParentTests, pvalues_of
-from causalci.ordering.sensors import NOISE_SHARE
 from causalci.search.lingam.structure import Problem, Structure
 
 # An edge has two ends, and the order was chosen to make residuals look non-normal.
@@ -66,7 +65,7 @@ def _search(
     earlier = {node: order[:place] for place, node in enumerate(order)}
     parents = [set(model.parents(node, earlier[node])) for node in range(len(order))]
     found = Structure(order, parents, lambda node: model.residuals(node, sorted(parents[node])))
-    sensors = model.noise_shares(order) < NOISE_SHARE
+    sensors = model.sensors(order)
     if mind_sensors:
         _unlink_sensors(problem, model, found, sensors)
     if problem.test is not None:
@@ -84,30 +83,32 @@ def _search(
 def _unlink_sensors(
     problem: Problem, model: LinearModel, found: Structure, sensors: np.ndarray
 ) -> None:
-    """Sensors that share a slight bend have correlated linear residuals, though no link.
+    """Keep a sensor as a parent only where its causes cannot do as well.
 
-    So one stays another's parent only if a nonlinear test finds them dependent given their causes.
+    Sensors that share a slight bend have correlated linear residuals, though no link. So one stays
+    another's parent only if a nonlinear test finds them dependent given their causes.
     """
-    linked = [(a, b) for a, b in found.edges if sensors[a] and sensors[b]]
-    if not linked:
+    if not sensors.any():
         return
-    allowed = {
-        v: problem.rules.possible(v, found.order[: found.order.index(v)]) for v in np.unique(linked)
-    }
-    causes = {v: model.lasso(v, [u for u in allowed[v] if not sensors[u]]) for v in allowed}
+    earlier = {node: found.order[:place] for place, node in enumerate(found.order)}
+    plain = {v: [u for u in earlier[v] if not sensors[u]] for v in earlier}
+    level, required = problem.alpha / len(sensors), problem.rules.required
     with problem.asking() as ask:
-        for b in {b: None for _, b in linked}:
-            candidates, required = allowed[b], problem.rules.required_parents(b)
-            while suspects := [a for a in found.parents[b] if sensors[a] and a not in required]:
-                for a in set(suspects) - causes.keys():
-                    causes[a] = [u for u in found.parents[a] if not sensors[u]]
-                questions = [(a, b, sorted({*causes[a], *causes[b]})) for a in sorted(suspects)]
-                level = problem.alpha / len(sensors)
+        for b in [v for v in found.order if sensors[[v, *found.parents[v]]].any()]:
+            candidates = earlier[b]
+            if model.bic(b, plain[b]) < model.bic(b, candidates) + math.log(model.n):
+                candidates = plain[b]
+            while True:
+                parents = found.parents[b] = set(model.trimmed_parents(b, candidates))
+                questions = [
+                    (a, b, sorted({*model.parents(a, plain[a]), *model.parents(b, plain[b])}))
+                    for a in sorted(parents)
+                    if sensors[a] and sensors[b] and not required[a, b]
+                ]
                 idle = [q[0] for q, p in zip(questions, pvalues_of(ask, questions)) if p > level]
                 if not idle:
                     break
                 candidates = [a for a in candidates if a not in idle]
-                found.parents[b] = set(model.parents(b, candidates))
 
 
 def _normality(residuals: np.ndarray) -> float:
@@ -125,11 +126,4 @@ def _interchangeable(model: LinearModel, found: Structure, a: int, b: int) -> bo
         return False
     if model.fit(b, [a, *shared])[1] > (1 - TWINS**2) * model.fit(b, shared)[1]:
         return False
-    gap, influence = 0.0, np.zeros(model.n)
-    for sign, node, more in (1, a, []), (1, b, [a]), (-1, b, []), (-1, a, [b]):
-        residuals = model.residuals(node, shared + more)
-        if (spread := residuals.std()) < 1e-4:
-            return True
-        gap += sign * float(negentropy(residuals / spread))
-        influence += sign * entropy_influence(residuals / spread)
-    return gap < np.linalg.norm(influence) / model.n
+    return model.lead(a, b, shared) < 1

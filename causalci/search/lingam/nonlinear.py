@@ -15,6 +15,7 @@ from causalci.search.residual_arrows import judge_edges
 from causalci.search.skeleton import Clock, find_skeleton_despite
 
 DEPTH = 2  # deeper sets cost much, and the tests of parents remove what they would
+SENSOR_DEPTH = 5  # only all of their causes together separate two sensors
 ROUNDS = 3
 
 
@@ -24,6 +25,8 @@ def fit_nonlinear(problem: Problem, regressor: Any) -> Structure:
     sensors = find_sensors(table, rules)
     possible = ~(rules.forbidden & rules.forbidden.T) & ~np.eye(len(sensors), dtype=bool)
     required = rules.required | rules.required.T
+
+    depth = SENSOR_DEPTH if sensors.any() else DEPTH
 
     def allowed(node: int, earlier: frozenset[int]) -> frozenset[int]:
         return frozenset(rules.possible(node, list(earlier)))
@@ -46,7 +49,7 @@ def fit_nonlinear(problem: Problem, regressor: Any) -> Structure:
         return float(problem.measure.dependence(residuals / residuals.std(), causes).sum())
 
     with problem.asking() as ask:
-        settings = required, alpha, DEPTH, problem.oracle.cheap, Clock(problem.progress)
+        settings = required, alpha, depth, problem.oracle.cheap, Clock(problem.progress)
         skeleton, _ = find_skeleton_despite(sensors, ask, possible, *settings)
         neighbours = [set(np.flatnonzero(row).tolist()) for row in skeleton.adjacent]
         problem.progress.stage("Ordering", 0)
