@@ -104,9 +104,9 @@ class Workers:
         """Whether tasks run in other processes."""
         return self._backend is not None
 
-    def run(self, function: Work, tasks: Iterable[Any]) -> Iterator[Any]:
+    def run(self, function: Work, tasks: Iterable[Any], threads: bool = True) -> Iterator[Any]:
         """Results as they finish. Tasks are drawn only shortly before they are needed."""
-        if self.count == 1 and not self.remote:
+        if (self.count == 1 or not threads) and not self.remote:
             yield from (_work(function, self._shared, task) for task in tasks)
             return
         self._run = self._run or self._start()

@@ -31,6 +31,7 @@ from causalci.workers import Workers, single_threaded_blas
 
 CHUNK_SECONDS = 0.05  # long enough to hide a hand-over, short enough for Ctrl-C to feel prompt
 HAND_OVER_SECONDS = 0.002  # less work than this is not worth a worker
+THREAD_SECONDS = 0.004  # quicker tests are mostly Python, and threads only queue for its lock
 WRITE_SECONDS = 0.1
 PROBE = 512
 
@@ -215,7 +216,7 @@ class Oracle:
 
     def _compute(self, workers: Workers, monitor: Monitor, waiting: deque[Query]) -> None:
         def chunks() -> Iterator[list[Query]]:
-            while waiting:
+            while waiting and (threads or not self._repays_threads()):
                 size = self._chunk_size(len(waiting), workers.count)
                 yield [waiting.popleft() for _ in range(min(size, len(waiting)))]
 
@@ -224,7 +225,8 @@ class Oracle:
         work = partial(Evaluator.answer_all, seconds=4 * CHUNK_SECONDS)
         try:
             while waiting:
-                for answers, left, seconds, failure in workers.run(work, chunks()):
+                threads = workers.remote or self._repays_threads()
+                for answers, left, seconds, failure in workers.run(work, chunks(), threads):
                     self._remember(answers)
                     unwritten |= answers
                     if failure is not None:
@@ -238,6 +240,9 @@ class Oracle:
                         return
         finally:
             self._write(unwritten)
+
+    def _repays_threads(self) -> bool:
+        return self._seconds_each is None or self._seconds_each > THREAD_SECONDS
 
     def _chunk_size(self, left: int, workers: int) -> int:
         if not self._seconds_each:

@@ -17,6 +17,8 @@ def find_sensors(table: Table, rules: Rules) -> np.ndarray:
     """Which columns are sensors. The sparsest linear model tells them from their causes."""
     sensors = np.zeros(len(table.names), dtype=bool)
     numeric = np.flatnonzero(~table.constant & (table.levels == 0))
+    spaced = table.values[numeric, :: math.ceil(table.n_rows / 1000)]
+    numeric = numeric[np.array([len(np.unique(row)) > 4 for row in spaced], dtype=bool)]
     if len(numeric) < 3 or table.n_rows < 5 * len(numeric):
         return sensors
     complete = np.flatnonzero(

@@ -6,13 +6,15 @@ import numpy as np
 
 from causalci.citests.base import Batch
 from causalci.numerics.jit import kernel
-from causalci.search.skeleton import MAX_BATCH, Clock, Skeleton
+from causalci.ordering.parents import pvalues_of
+from causalci.search.skeleton import MAX_BATCH, Search, Skeleton
 from causalci.search.subsets import Neighbourhoods
 
 RULES = ("majority", "conservative", "maxp", "sepset")
 # Sets are retested size by size while a pair's total stays within this. Their number doubles with
 # each neighbour, and the large ones add little but weak tests.
 RETESTS = 64
+CLEARLY = 10  # times below alpha
 
 
 @dataclass
@@ -35,9 +37,8 @@ class Triples:
         return np.sign(lacking - holding)
 
 
-def judge_triples(
-    ask: Batch, skeleton: Skeleton, rule: str, alpha: float, max_depth: int, clock: Clock
-) -> Triples:
+def judge_triples(ask: Batch, skeleton: Skeleton, rule: str, search: Search) -> Triples:
+    alpha, clock = search.alpha, search.clock
     graph = Neighbourhoods(skeleton.adjacent, skeleton.strength)
     nodes = np.empty((int((graph.degree * (graph.degree - 1) // 2).sum()), 3), dtype=np.int32)
     start = np.empty(len(nodes) + 1, dtype=np.int64)
@@ -54,8 +55,10 @@ def judge_triples(
     # A pair that knowledge kept apart has no recorded set, so one must be searched for.
     recorded = skeleton.pvalue[a, c] > alpha
     spent = np.full(n_pairs, RETESTS if rule == "sepset" else 0)
+    if rule == "majority" and search.patience:
+        spent[_beyond_doubt(ask, skeleton, nodes, start, search)] = RETESTS
     live = np.arange(n_pairs)
-    for size in range(max_depth + 1):
+    for size in range(search.max_depth + 1):
         counts = graph.counts(a[live], c[live], size).sum(axis=0)
         spent[live] += counts
         wanted = (counts > 0) & ((spent[live] <= RETESTS) | ~(recorded | separated)[live])
@@ -79,6 +82,24 @@ def judge_triples(
         row[: len(test[1])] = test[1]
     count(fallback, given, skeleton.pvalue[a[fallback], c[fallback]])
     return triples
+
+
+def _beyond_doubt(
+    ask: Batch, skeleton: Skeleton, nodes: np.ndarray, start: np.ndarray, search: Search
+) -> np.ndarray:
+    """The pairs whose separating set holds each middle, or clearly fails once that is added."""
+    owner = np.repeat(np.arange(len(start) - 1), np.diff(start))
+    clear, questions = np.ones(len(start) - 1, dtype=bool), {}
+    found = skeleton.deciding(nodes[:, ::2].tolist())
+    for t, ((a, b, c), test) in enumerate(zip(nodes.tolist(), found)):
+        if test is None or (b not in test[1] and len(test[1]) >= search.max_depth):
+            clear[owner[t]] = False
+        elif b not in test[1]:
+            questions[t] = a, c, [*test[1], b]
+    search.clock.progress.stage("Colliders", len(questions))
+    weak = np.greater(pvalues_of(ask, list(questions.values())), search.alpha / CLEARLY)
+    clear[owner[list(questions)][weak]] = False
+    return clear
 
 
 @kernel

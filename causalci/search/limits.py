@@ -1,4 +1,6 @@
-"""The jobs that the searches refuse before they start."""
+"""The jobs that the searches refuse before they start, and how long they persist."""
+
+from collections.abc import Callable
 
 import psutil
 
@@ -15,6 +17,8 @@ MAX_LINGAM_COLUMNS, MAX_COSTLY_LINGAM_COLUMNS = 2_000, 500
 BYTES_A_PAIR = 120  # the search's matrices and queries, and the correlations
 BYTES_AN_ANSWER = 1_200
 COPIES_OF_DATA = 2
+# An adaptive test costs about (rows + 500)(depth + 1)² of these; this many take a few seconds.
+WORK_A_COLUMN = 1.5e6
 
 
 def check_size(oracle: Oracle) -> None:
@@ -33,6 +37,12 @@ def check_size(oracle: Oracle) -> None:
     each_pair = BYTES_A_PAIR + (0 if oracle.cheap else BYTES_AN_ANSWER)
     needed = each_pair * columns * (columns - 1) // 2 + COPIES_OF_DATA * table.values.nbytes
     _check_memory(f"PC with {test.label}", table, needed, advice)
+
+
+def patience_for(table: Table) -> Callable[[int], float]:
+    """Counted in tests and not in seconds, so that the graph is the same on any machine."""
+    work = WORK_A_COLUMN * max(len(table.names), 10) / (table.n_rows + 500)
+    return lambda depth: max(work / (depth + 1) ** 2, 2.0 * len(table.names))
 
 
 def check_lingam_size(table: Table, cheap: bool) -> None:

@@ -16,10 +16,10 @@ from causalci.ordering.sensors import find_sensors
 from causalci.progress import Progress
 from causalci.search.colliders import RULES, judge_triples
 from causalci.search.knowledge import Knowledge, as_knowledge
-from causalci.search.limits import MAX_DEPTH, check_size
+from causalci.search.limits import MAX_DEPTH, check_size, patience_for
 from causalci.search.orientation import Orientation
 from causalci.search.reporting import describe_run, describe_test, warn
-from causalci.search.skeleton import Clock, find_skeleton_despite
+from causalci.search.skeleton import Clock, Search, find_skeleton_despite
 from causalci.table.sample import locate_query
 from causalci.workers import single_threaded_blas
 
@@ -40,6 +40,8 @@ class PC(BaseEstimator):
     time_limit: seconds after which the graph so far is returned, marked as unfinished.
     sensors: whether to keep almost noise-free variables from hiding their causes' edges. "auto"
         does so with the adaptive test or with residual arrows.
+    exhaustive: whether to try every conditioning set, even after a long run of tests that remove
+        nothing. "auto" does so with every test but the adaptive one.
 
     After `fit`: `graph_`, `oracle_`, `conflicts_` and `explain(a, b)`.
     """
@@ -58,6 +60,7 @@ class PC(BaseEstimator):
         time_limit: float | None = None,
         progress: bool = True,
         sensors: bool | str = "auto",
+        exhaustive: bool | str = "auto",
     ) -> None:
         self.test = test
         self.alpha = alpha
@@ -71,6 +74,7 @@ class PC(BaseEstimator):
         self.time_limit = time_limit
         self.progress = progress
         self.sensors = sensors
+        self.exhaustive = exhaustive
 
     def fit(self, data: Any, y: None = None) -> Self:
         """Search a DataFrame, an array, a `Table` or an `Oracle`."""
@@ -94,16 +98,17 @@ class PC(BaseEstimator):
         np.fill_diagonal(possible, False)
         required = constraints.required | constraints.required.T
         depth = min(MAX_DEPTH, len(names) if self.max_depth is None else self.max_depth)
+        alpha, adaptive = float(self.alpha), oracle.ci_test.name == "adaptive"
+        exhaustive = not adaptive if self.exhaustive == "auto" else self.exhaustive
+        patience = None if exhaustive else patience_for(table)
         with Progress(self.progress) as progress:
             clock = Clock(progress, started + (self.time_limit or np.inf))
+            search = Search(alpha, depth, oracle.cheap, clock, patience)
             with oracle.batches(self.n_jobs, clock.tick) as ask:
-                alpha = float(self.alpha)
-                skeleton, ask = find_skeleton_despite(
-                    sensors, ask, possible, required, alpha, depth, oracle.cheap, clock
-                )
+                skeleton, ask = find_skeleton_despite(sensors, ask, possible, required, search)
                 arrows = Orientation(skeleton, constraints, names)
                 if not clock.expired:
-                    triples = judge_triples(ask, skeleton, rule, alpha, depth, clock)
+                    triples = judge_triples(ask, skeleton, rule, search)
             # Half-finished tests would give arrows that look as sound as any other.
             if not clock.expired:
                 if self.orient == "residuals":
@@ -165,7 +170,8 @@ class PC(BaseEstimator):
         rule = str(self.colliders).replace("-", "").replace("_", "")
         parameters.one_of("colliders", rule if rule in RULES else self.colliders, RULES)
         parameters.one_of("orient", self.orient, ("meek", "residuals"))
-        parameters.one_of("sensors", self.sensors, ("auto", True, False))
+        for name in "sensors", "exhaustive":
+            parameters.one_of(name, getattr(self, name), ("auto", True, False))
         if self.max_depth is not None:
             parameters.whole("max_depth", self.max_depth, 0)
         if self.time_limit is not None:
@@ -193,15 +199,20 @@ class PC(BaseEstimator):
                 f"The search stopped at its time limit, at depth {len(self._skeleton.levels) - 1}. "
                 "The graph is unfinished: it has extra edges, and arrows only from knowledge."
             ]
-        names, skeleton = self.oracle_.table.names, self._skeleton
+        names, skeleton, notes = self.oracle_.table.names, self._skeleton, []
+        if skeleton.shortened:
+            notes.append(
+                f"The graph is dense, so from depth {skeleton.shortened[0]} on, PC tried only the "
+                "likeliest conditioning sets. An exhaustive search may remove a few more edges."
+            )
         if skeleton.unanswered and (
             untested := [
                 (a, b) for a, b in np.argwhere(skeleton.adjacent & (skeleton.pvalue < 0)) if a < b
             ]
         ):
             pairs = listing(f"{names[a]} and {names[b]}" for a, b in untested)
-            return [f"Too few complete rows to test {pairs}; those edges are kept untested."]
-        return []
+            notes.append(f"Too few complete rows to test {pairs}; those edges are kept untested.")
+        return notes
 
     def _graph(self, required: np.ndarray, info: dict[str, Any]) -> CausalGraph:
         names, arrows = self.oracle_.table.names, self._arrows

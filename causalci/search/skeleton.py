@@ -1,6 +1,7 @@
 """PC-stable's search for adjacencies. It sees p-values, never data."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -28,6 +29,17 @@ class Clock:
         return not self.expired
 
 
+@dataclass(frozen=True)
+class Search:
+    """`patience(depth)` is how many fruitless tests end a depth; each removal forgives half as many."""
+
+    alpha: float
+    max_depth: int
+    cheap: bool
+    clock: Clock
+    patience: Callable[[int], float] | None = None
+
+
 @dataclass
 class Level:
     """For each pair searched at one depth, its largest p-value (-1 if none) and that set."""
@@ -46,6 +58,7 @@ class Skeleton:
     depth: np.ndarray  # the size of the set behind `pvalue`
     levels: list[Level] = field(default_factory=list)
     unanswered: int = 0
+    shortened: list[int] = field(default_factory=list)  # depths left before every set was tried
 
     def deciding(self, pairs: list[tuple[int, int]]) -> list[tuple[float, list[int]] | None]:
         """Each pair's largest p-value with its set: what removed the edge, or came closest."""
@@ -61,21 +74,15 @@ class Skeleton:
 
 
 def find_skeleton(
-    ask: Batch,
-    possible: np.ndarray,
-    required: np.ndarray,
-    alpha: float,
-    max_depth: int,
-    cheap: bool,
-    clock: Clock,
+    ask: Batch, possible: np.ndarray, required: np.ndarray, search: Search
 ) -> Skeleton:
     """Remove each `possible` edge that some set separates. `required` ones are tested but stay."""
-    shape = possible.shape
+    shape, alpha, clock = possible.shape, search.alpha, search.clock
     skeleton = Skeleton(
         possible.copy(), np.zeros(shape, np.float32), np.full(shape, -1.0), np.zeros(shape, np.int8)
     )
     x, y = (part.astype(np.int32) for part in np.nonzero(np.triu(possible, 1)))
-    for depth in range(max_depth + 1):
+    for depth in range(search.max_depth + 1):
         level = Level(x, y, np.full(len(x), -1.0), np.empty((len(x), depth), dtype=np.int32))
         if depth == 0:
             clock.progress.stage("Depth 0", len(x))
@@ -83,7 +90,7 @@ def find_skeleton(
             _record_strength(x, y, statistics, pvalues, skeleton.strength)
             level.pvalue = np.nan_to_num(pvalues, nan=-1.0)
             skeleton.unanswered += int((level.pvalue < 0).sum())
-        elif not _search_level(ask, skeleton, level, alpha, cheap, clock):
+        elif not _search_level(ask, skeleton, level, search):
             break
         skeleton.levels.append(level)
         matrices = skeleton.adjacent, skeleton.pvalue, skeleton.depth
@@ -91,11 +98,13 @@ def find_skeleton(
         if clock.expired or (level.pvalue < 0).all():
             break
         x, y = x[level.pvalue <= alpha], y[level.pvalue <= alpha]
+        if skeleton.shortened[-2:] == [depth - 1, depth] and len(x) == len(skeleton.levels[-2].x):
+            break  # two depths in a row were given up without removing an edge
     return skeleton
 
 
 def find_skeleton_despite(
-    sensors: np.ndarray, ask: Batch, possible: np.ndarray, *settings: Any
+    sensors: np.ndarray, ask: Batch, possible: np.ndarray, required: np.ndarray, search: Search
 ) -> tuple[Skeleton, Batch]:
     """`find_skeleton`, where a sensor may separate two variables only if it is tied to both.
 
@@ -103,44 +112,51 @@ def find_skeleton_despite(
     without sensors in any set finds the ties. Also returns `ask` with the restriction.
     """
     if not sensors.any():
-        return find_skeleton(ask, possible, *settings), ask
+        return find_skeleton(ask, possible, required, search), ask
 
     def restricted(tied: np.ndarray) -> Batch:
         def ask_some(x: np.ndarray, y: np.ndarray, given: np.ndarray) -> tuple[Any, Any]:
             between = tied[x[:, None], given] & tied[y[:, None], given]
-            fair = (between | ~sensors[given]).all(axis=1)
+            fair = (between | ~sensors[given] | (given < 0)).all(axis=1)
             answers = np.full((2, len(x)), np.nan)
             answers[:, fair] = ask(x[fair], y[fair], given[fair])
             return answers[0], answers[1]
 
         return ask_some
 
-    tied = find_skeleton(restricted(np.zeros_like(possible)), possible, *settings).adjacent
-    return find_skeleton(restricted(tied), possible, *settings), restricted(tied)
+    tied = find_skeleton(restricted(np.zeros_like(possible)), possible, required, search).adjacent
+    return find_skeleton(restricted(tied), possible, required, search), restricted(tied)
 
 
-def _search_level(
-    ask: Batch, skeleton: Skeleton, level: Level, alpha: float, cheap: bool, clock: Clock
-) -> bool:
+def _search_level(ask: Batch, skeleton: Skeleton, level: Level, search: Search) -> bool:
     """Test every pair's sets in rounds, dropping pairs as they separate; False if none has any.
 
     The rounds do not depend on timing or workers, so neither does the set recorded for a pair.
     """
-    depth = level.given.shape[1]
+    depth, alpha, clock = level.given.shape[1], search.alpha, search.clock
     frozen = Neighbourhoods(skeleton.adjacent, skeleton.strength)
     counts = frozen.counts(level.x, level.y, depth)
     live, first = np.flatnonzero(counts[0] | counts[1]), 0
     if not live.size:
         return False
     clock.progress.stage(f"Depth {depth}, {len(live):,} edges", counts.sum(dtype=float))
+    fruitless = 0.0
     while live.size and not clock.expired:
+        if search.patience and fruitless > search.patience(depth):
+            skeleton.shortened.append(depth)
+            break
         # Wider rounds waste tests on pairs that are already separated, but need fewer hand-overs.
-        width = max(1, 3 * first, 2048 // len(live)) if cheap else max(1, first // 4)
+        width = max(1, 3 * first, 2048 // len(live)) if search.cheap else max(1, first // 4)
         stop = first + max(1, min(width, MAX_BATCH // len(live)))
         owner, given = frozen.sets(level.x[live], level.y[live], depth, first, stop)
         pairs = live[owner]
         pvalues = ask(level.x[pairs], level.y[pairs], given)[1]
         skeleton.unanswered += _keep_best(pairs, given, pvalues, alpha, level.pvalue, level.given)
+        if search.patience:
+            fruitless += np.count_nonzero(pvalues >= 0)
+            fruitless = max(
+                0, fruitless - np.count_nonzero(pvalues > alpha) * search.patience(depth) / 2
+            )
         kept, spared = _drop_finished(live, level.pvalue, counts, alpha, stop)
         clock.progress.advance(spared)
         live, first = live[:kept], stop

@@ -10,9 +10,10 @@ from causalci.ordering.measures import Entropy
 from causalci.ordering.mechanisms import SEARCH_ROWS, VERDICT_ROWS, Mechanisms
 from causalci.ordering.parents import ParentTests
 from causalci.ordering.sensors import find_sensors
+from causalci.search.limits import patience_for
 from causalci.search.lingam.structure import Problem, Structure
 from causalci.search.residual_arrows import judge_edges
-from causalci.search.skeleton import Clock, find_skeleton_despite
+from causalci.search.skeleton import Clock, Search, find_skeleton_despite
 
 DEPTH = 2  # deeper sets cost much, and the tests of parents remove what they would
 SENSOR_DEPTH = 5  # only all of their causes together separate two sensors
@@ -49,8 +50,9 @@ def fit_nonlinear(problem: Problem, regressor: Any) -> Structure:
         return float(problem.measure.dependence(residuals / residuals.std(), causes).sum())
 
     with problem.asking() as ask:
-        settings = required, alpha, depth, problem.oracle.cheap, Clock(problem.progress)
-        skeleton, _ = find_skeleton_despite(sensors, ask, possible, *settings)
+        clock = Clock(problem.progress)
+        settings = Search(alpha, depth, problem.oracle.cheap, clock, patience_for(table))
+        skeleton, _ = find_skeleton_despite(sensors, ask, possible, required, settings)
         neighbours = [set(np.flatnonzero(row).tolist()) for row in skeleton.adjacent]
         problem.progress.stage("Ordering", 0)
         tests, order = ParentTests(ask, rules, alpha, sensors), []
