@@ -228,5 +228,6 @@ def test_a_scheduler_runs_a_function_that_only_the_client_can_import():
     Path("own/cli_remote.py").write_text(code)
     options = {"n_workers": 1, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(**options) as cluster:
-        line = f"discover data.csv --test own/cli_remote.py:away --scheduler {cluster.scheduler_address}"
+        address = cluster.scheduler_address
+        line = f"discover data.csv --test own/cli_remote.py:away --scheduler {address}"
         assert run(line).stdout.count(" -- ") == 6

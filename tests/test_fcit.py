@@ -100,8 +100,9 @@ def test_estimator_keeps_its_own_settings_through_tuning():
     x, y, z = vectors(100)
     test = cc.FCIT(Spy(9, "kept", 7), tune={"offset": [5, 0]}, n_splits=4, test_share=0.2)
     result = test.test(x, y[:, 0], z)
-    assert [entry[:2] for entry in seen] == [("kept", 7)] * 10
-    assert seen[-4:] == [("kept", 7, 0, 80)] * 4
+    # Six fits to tune and four to test, each for the outcome's level and for its size.
+    assert [entry[:2] for entry in seen] == [("kept", 7)] * 20
+    assert seen[-8:] == [("kept", 7, 0, 80)] * 8
     assert (result.statistic, result.pvalue) == (pytest.approx(0, abs=1e-5), pytest.approx(0.5))
     with pytest.raises(InputError, match="predicted NaN"):
         cc.FCIT(Spy(np.nan)).test(x, y, z)

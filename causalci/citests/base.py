@@ -100,8 +100,13 @@ class CITest(BaseEstimator):
             float(result.statistic),
             min(max(float(result.pvalue), SMALLEST_P), 1.0),
             result.n,
-            *(result.null, result.distribution, result.details),
-            *(self.label, result.x or x, result.y or y, given),
+            result.null,
+            result.distribution,
+            result.details,
+            test=self.label,
+            x=result.x or x,
+            y=result.y or y,
+            given=given,
         )
 
     def _evaluate(self, table: Table, query: Query, seed: int) -> CIResult:

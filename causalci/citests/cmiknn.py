@@ -135,7 +135,7 @@ class CMIknn(ResamplingTest):
 
 
 def _awkwardness(side: Sequence[Column]) -> tuple[bool, int]:
-    """One number is the side to shuffle: its residual is nearly free of z, and it counts fastest."""
+    """One number is the side to shuffle: its residual is nearly free of z, and counts fast."""
     return any(map(is_discrete, side)), len(side)
 
 

@@ -76,7 +76,7 @@ class CIResult:
                     observed, label = self.pvalue, "p-value"
                 name, *arguments = self.distribution or ("uniform",)
                 null = getattr(stats, name)(*arguments)
-                grid = np.linspace(*null.ppf([0.002, 0.999]), 300)
+                grid = np.linspace(null.ppf(0.002), null.ppf(0.999), 300)
                 ax.fill_between(grid, null.pdf(grid), color="0.75", label="null")
                 ax.set_ylabel("density")
             ax.axvline(observed, color="C3", linestyle="--", label="observed")

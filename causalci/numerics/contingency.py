@@ -4,9 +4,8 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import extending
 
-from causalci.numerics.jit import kernel
+from causalci.numerics.jit import intrinsic, kernel
 
 # Counting a cell by bit set reads n/64 words; past this many cells a scan of the rows is cheaper.
 BIT_SET_CELLS = 112
@@ -16,7 +15,7 @@ BIT_SET_LEVELS = 12
 SCAN_CELLS = 65_535
 
 
-@extending.intrinsic
+@intrinsic
 def _popcount(_: Any, word: Any) -> Any:
     return word(word), lambda context, builder, signature, args: builder.ctpop(args[0])
 

@@ -1,6 +1,8 @@
 """Hyvärinen's (1998) approximation of negentropy, and the search for the most exogenous row."""
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -14,9 +16,9 @@ TIE, TIE_FLOOR = 2e-3, 1e-13
 _BLOCK = 2048
 
 
-def _polynomial(function: object, end: float, degree: int) -> tuple[np.float32, ...]:
+def _polynomial(function: Callable[[Any], Any], end: float, degree: int) -> tuple[np.float32, ...]:
     """Coefficients, highest first, in a variable that runs from -1 to 1 over [0, end]."""
-    series = chebyshev.Chebyshev.interpolate(function, degree, [0, end])  # type: ignore[call-overload]
+    series = chebyshev.Chebyshev.interpolate(function, degree, [0, end])
     return tuple(chebyshev.cheb2poly(series.coef)[::-1].astype(np.float32))
 
 
@@ -72,8 +74,8 @@ def mixed_negentropy(x: np.ndarray, y: np.ndarray, a: float, b: float) -> float:
             bell *= bell
             first += abs(u) + soft - single(1.0625)  # near its mean, so that the sum stays small
             second += u * bell * bell
-        even += first
-        odd += second
+        even += np.float64(first)
+        odd += np.float64(second)
     even = even / n + 1.0625 - math.log(2)
     return EVEN * (even - GAUSSIAN_LOG_COSH) ** 2 + ODD * (odd / n) ** 2
 

@@ -7,8 +7,12 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
+import numba.extending
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+# Callers omit an intrinsic's first argument, which numba's own annotations do not say.
+intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.extending.intrinsic
 
 
 def _compile(function: F, **options: Any) -> F:

@@ -24,7 +24,7 @@ def median_distance(points: np.ndarray, rows: int, rng: np.random.Generator) -> 
 def fourier_features(
     points: np.ndarray, count: int, width: float, rng: np.random.Generator
 ) -> np.ndarray:
-    """(count, n) random cosines (Rahimi and Recht 2007), in single precision for its fast cosine."""
+    """(count, n) random cosines (Rahimi and Recht 2007), in single precision for speed."""
     frequencies = (rng.normal(size=(count, points.shape[1])) / width).astype(np.float32)
     phases = rng.uniform(0, 2 * np.pi, size=(count, 1)).astype(np.float32)
     features = np.empty((count, len(points)), dtype=np.float32)

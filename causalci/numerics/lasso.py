@@ -84,7 +84,7 @@ def _equiangular(
     direction: np.ndarray,
     pull: np.ndarray,
 ) -> None:
-    """Extend the Cholesky `factor`; find the slopes' `direction` and its `pull` on each predictor."""
+    """Extend the Cholesky `factor`; find the slopes' `direction`, and its `pull` on each."""
     size, p = len(active), len(left)
     for a in range(factored, size):
         for b in range(a + 1):

@@ -183,7 +183,7 @@ class _Describer:
         elif type(value).__module__.startswith("scipy.stats._") and hasattr(value, "_parse_args"):
             if getattr(sys.modules["scipy.stats"], value.name, None).__class__ is not type(value):
                 raise _Opaque("a distribution made from data")
-            yield _release("scipy"), value.name  # a distribution such as scipy.stats.norm
+            yield _release("scipy"), vars(value)["name"]  # such as scipy.stats.norm
         elif type(value).__module__.startswith("scipy.stats._") and hasattr(value, "dist"):
             yield from self.parts(value.dist, value.args, value.kwds)
         elif hasattr(value, "get_params") and _release(type(value).__module__):

@@ -98,7 +98,7 @@ class LinearModel:
     def lead(self, cause: int, effect: int, shared: Sequence[int]) -> float:
         """By how many standard errors this direction's residuals beat the reverse's."""
         gap, influence = 0.0, np.zeros(self.n)
-        families = (cause, []), (effect, [cause]), (effect, []), (cause, [effect])
+        families = (cause, ()), (effect, (cause,)), (effect, ()), (cause, (effect,))
         for sign, (node, more) in zip((1, 1, -1, -1), families):
             residuals = self.residuals(node, [*shared, *more])
             if (spread := residuals.std()) < 1e-4:

@@ -31,8 +31,12 @@ class Verdict:
 
     gap: float
     stderr: float
-    pvalue: float = 1.0
-    reverse_pvalue: float = 1.0
+    pvalue: float
+    reverse_pvalue: float
+
+    @property
+    def reversed(self) -> "Verdict":
+        return Verdict(-self.gap, self.stderr, self.reverse_pvalue, self.pvalue)
 
     @property
     def leads(self) -> bool:
@@ -40,21 +44,28 @@ class Verdict:
 
     @property
     def decided(self) -> bool:
-        """It leads, and its residuals pass the check or fail it far less than the reverse's."""
-        return self.leads and (self.pvalue > CHECK_ALPHA or self.pvalue**3 > self.reverse_pvalue)
+        """It leads, and its residuals pass the check or fail it far less than the reverse's.
+
+        The entropies are approximate, so checks that plainly favour it also settle a near draw.
+        """
+        if self.leads:
+            return self.pvalue > CHECK_ALPHA or self.pvalue**3 > self.reverse_pvalue
+        plain = self.pvalue > 0.05 and self.reverse_pvalue < CHECK_ALPHA
+        return plain and self.gap > -2 * self.stderr
 
     def reason(self, cause: str, effect: str) -> str:
         lead = f"{self.gap:.1f} ± {self.stderr:.1f} in log-likelihood"
-        if not self.leads:
+        checks = f"independence p = {self.pvalue:.2g}, against {self.reverse_pvalue:.2g}"
+        if not self.leads and not self.decided:
             return f"the residuals fit both directions about as well ({lead})"
         if not self.decided:
             return (
-                f"the residuals depend on the regressor both ways (p = {self.pvalue:.2g} and "
-                f"{self.reverse_pvalue:.2g}), as with a hidden cause or noise that is not additive"
+                f"even the direction that fits better leaves dependent residuals ({checks}), "
+                "as with a hidden cause or noise that is not additive"
             )
         return (
-            f"regressing {effect} on {cause} leaves more independent residuals than the reverse, "
-            f"by {lead} (independence p = {self.pvalue:.2g}, against {self.reverse_pvalue:.2g})"
+            f"regressing {effect} on {cause} leaves more independent residuals than the reverse "
+            f"({checks}; a lead of {lead})"
         )
 
 
@@ -113,11 +124,8 @@ class Mechanisms:
                 sign * entropy_influence(_unit(residuals[present])) / present.sum()
             )
         n = self.table.complete_rows([cause, effect, *context])
-        verdict = Verdict(n * gap, n * float(np.linalg.norm(influence)))
-        if not verdict.leads:
-            return verdict
         checks = self.independence(fits[0][0], cause), self.independence(fits[1][0], effect)
-        return Verdict(verdict.gap, verdict.stderr, *checks)
+        return Verdict(n * gap, n * float(np.linalg.norm(influence)), *checks)
 
     def independence(self, residuals: np.ndarray, node: int) -> float:
         """The p-value for the residuals being independent of a variable."""

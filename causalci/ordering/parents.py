@@ -10,14 +10,14 @@ from causalci.ordering.rules import Rules
 Question = tuple[int, int, Sequence[int]]
 
 
-def pvalues_of(ask: Batch, questions: Sequence[Question]) -> list[float]:
-    """What cannot be tested counts as 1 here: the rows are complete, so it is determined."""
+def pvalues_of(ask: Batch, questions: Sequence[Question], untestable: float = 1.0) -> list[float]:
+    """On complete rows a question is untestable only if its set determines one of the two."""
     width = min(MAX_GIVEN, max((len(given) for *_, given in questions), default=0))
     sets = np.full((len(questions), width), -1, dtype=np.int32)
     for row, (*_, given) in zip(sets, questions):
         row[: len(given)] = sorted(given)[:width]
     x, y = np.array([q[:2] for q in questions], dtype=np.int32).reshape(-1, 2).T
-    return np.nan_to_num(ask(x, y, sets)[1], nan=1.0).tolist() if questions else []
+    return np.nan_to_num(ask(x, y, sets)[1], nan=untestable).tolist() if questions else []
 
 
 class ParentTests:

@@ -17,7 +17,7 @@ class Rules:
     before: np.ndarray
 
     def among(self, nodes: Sequence[int] | np.ndarray) -> Rules:
-        cut = np.ix_(nodes, nodes)
+        cut = np.asarray(nodes)[:, None], np.asarray(nodes)
         return Rules(self.required[cut], self.forbidden[cut], self.before[cut])
 
     def free(self, waiting: np.ndarray) -> np.ndarray:

@@ -67,7 +67,8 @@ def factors_of(column: Column) -> np.ndarray:
         v = (values - column.values.mean()) / column.values.std()
         waves = [np.cos(np.pi * j * ranks) for j in (3, 4, 1, 2, 5, 6)]
         raw = np.array([v, v**2, *waves][: len(values) - 1])
-    weights, kept = counts / len(rows), []
+    weights = counts / len(rows)
+    kept: list[np.ndarray] = []
     for function in raw - (raw @ weights)[:, None]:
         for earlier in [] if column.levels else kept:
             function -= earlier * (function @ (earlier * weights))

@@ -11,7 +11,7 @@ _BLOCK = 2048
 def ridge_residuals(
     features: np.ndarray, targets: np.ndarray, penalty: float, standardise: bool
 ) -> tuple[np.ndarray, float]:
-    """What the (k, n) features leave of the centred (m, n) targets, and the degrees of freedom used.
+    """What (k, n) features leave of centred (m, n) targets, and the degrees of freedom used.
 
     `penalty` is added to the diagonal of the features' sums of squares and products.
     """

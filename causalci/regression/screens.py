@@ -26,7 +26,7 @@ def unit_rows(residuals: np.ndarray) -> np.ndarray:
 def sharpest_jump(
     residuals: np.ndarray, order: np.ndarray, values: np.ndarray, window: int
 ) -> tuple[float, float]:
-    """Where the mean of `window` rows changes most abruptly: a χ² score and the last value below."""
+    """Where the mean of `window` rows changes most abruptly: a χ² score, and the value below."""
     n = len(order)
     scores, sums = np.zeros(n, dtype=np.float32), np.zeros(n + 1, dtype=np.float32)
     for r in range(len(residuals)):
@@ -41,7 +41,7 @@ def sharpest_jump(
     for i in range(n + 1 - 2 * window):
         if scores[i] > top and values[order[i + window - 1]] < values[order[i + window]]:
             top, cut = scores[i], values[order[i + window - 1]]
-    return top / (2 * window), cut
+    return np.float64(top) / (2 * window), cut
 
 
 @summing_kernel

@@ -14,7 +14,6 @@ RULES = ("majority", "conservative", "maxp", "sepset")
 # Sets are retested size by size while a pair's total stays within this. Their number doubles with
 # each neighbour, and the large ones add little but weak tests.
 RETESTS = 64
-CLEARLY = 10  # times below alpha
 
 
 @dataclass
@@ -54,9 +53,8 @@ def judge_triples(ask: Batch, skeleton: Skeleton, rule: str, search: Search) -> 
 
     # A pair that knowledge kept apart has no recorded set, so one must be searched for.
     recorded = skeleton.pvalue[a, c] > alpha
-    spent = np.full(n_pairs, RETESTS if rule == "sepset" else 0)
-    if rule == "majority" and search.patience:
-        spent[_beyond_doubt(ask, skeleton, nodes, start, search)] = RETESTS
+    brief = rule == "majority" and search.patience is not None
+    spent = np.full(n_pairs, RETESTS if rule == "sepset" or brief else 0)
     live = np.arange(n_pairs)
     for size in range(search.max_depth + 1):
         counts = graph.counts(a[live], c[live], size).sum(axis=0)
@@ -81,25 +79,32 @@ def judge_triples(ask: Batch, skeleton: Skeleton, rule: str, search: Search) -> 
         assert test is not None
         row[: len(test[1])] = test[1]
     count(fallback, given, skeleton.pvalue[a[fallback], c[fallback]])
+    if brief:
+        _add_middles(ask, triples, start, fallback, given, search)
     return triples
 
 
-def _beyond_doubt(
-    ask: Batch, skeleton: Skeleton, nodes: np.ndarray, start: np.ndarray, search: Search
-) -> np.ndarray:
-    """The pairs whose separating set holds each middle, or clearly fails once that is added."""
-    owner = np.repeat(np.arange(len(start) - 1), np.diff(start))
-    clear, questions = np.ones(len(start) - 1, dtype=bool), {}
-    found = skeleton.deciding(nodes[:, ::2].tolist())
-    for t, ((a, b, c), test) in enumerate(zip(nodes.tolist(), found)):
-        if test is None or (b not in test[1] and len(test[1]) >= search.max_depth):
-            clear[owner[t]] = False
-        elif b not in test[1]:
-            questions[t] = a, c, [*test[1], b]
+def _add_middles(
+    ask: Batch,
+    triples: Triples,
+    start: np.ndarray,
+    pairs: np.ndarray,
+    sets: np.ndarray,
+    search: Search,
+) -> None:
+    """In place of all retests: does the recorded set still separate once the middle is added?"""
+    questions = {}
+    for pair, row in zip(pairs.tolist(), sets):
+        given = row[row >= 0].tolist()
+        for t in range(start[pair], start[pair + 1]):
+            a, b, c = triples.nodes[t].tolist()
+            if b not in given and len(given) < search.max_depth:
+                questions[t] = a, c, [*given, b]
     search.clock.progress.stage("Colliders", len(questions))
-    weak = np.greater(pvalues_of(ask, list(questions.values())), search.alpha / CLEARLY)
-    clear[owner[list(questions)][weak]] = False
-    return clear
+    pvalues = np.array(pvalues_of(ask, list(questions.values()), untestable=0.0))
+    rows = np.array(list(questions), dtype=int)[pvalues > search.alpha]
+    triples.votes[rows, 1] += 1
+    triples.best[rows, 1] = pvalues[pvalues > search.alpha]
 
 
 @kernel

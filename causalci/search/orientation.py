@@ -90,8 +90,8 @@ class Orientation:
             if a in self.pdag.children[b] or c in self.pdag.children[b]:
                 known = any(self.constraints.forbidden[end, b] for end in (a, c))
                 known |= any(self.constraints.required[b, end] for end in (a, c))
-                rival = "the knowledge overrides it" if known else "the residuals override it"
-                message = "The data suggest the collider {0} -> {1} <- {2}; " + rival
+                winner = "the knowledge overrides it" if known else "the residuals override it"
+                message = "The data suggest the collider {0} -> {1} <- {2}; " + winner
                 self.conflict("knowledge" if known else "residuals", triple, message)
             else:
                 for end in a, c:

@@ -53,6 +53,8 @@ def orient_by_residuals(
     for (a, b), verdict in verdicts.items():
         if verdict.decided:
             arrows.direct(a, b, verdict.reason(names[a], names[b]))
+        elif verdict.reversed.decided:
+            arrows.direct(b, a, verdict.reversed.reason(names[b], names[a]))
     arrows.apply_colliders(triples, _second_opinion(triples, parents, categorical))
     arrows.apply_meek_rules()
     for (a, b), verdict in verdicts.items():

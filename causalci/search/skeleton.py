@@ -31,7 +31,7 @@ class Clock:
 
 @dataclass(frozen=True)
 class Search:
-    """`patience(depth)` is how many fruitless tests end a depth; each removal forgives half as many."""
+    """`patience(depth)` fruitless tests end a depth; each removal forgives half as many."""
 
     alpha: float
     max_depth: int

@@ -20,4 +20,4 @@ def unit(values: np.ndarray) -> np.ndarray:
 
 
 def pick(options: Sequence[Shape], rng: np.random.Generator) -> Shape:
-    return options[rng.integers(len(options))]
+    return options[int(rng.integers(len(options)))]

@@ -140,7 +140,7 @@ class Delimited:
     ) -> pd.DataFrame:
         """The cells under numbered columns, as numbers where a whole column is plainly so.
 
-        `file` holds the same text as plain UTF-8; pandas reads a file, unlike a buffer, in parallel.
+        `file` holds the same text as plain UTF-8; pandas reads files, not buffers, in parallel.
         """
         start = sum(map(len, islice(_lines(self.text), self.skip)))
         width, widest = len(self.names), max(len(cells) for _, cells in self.sample)

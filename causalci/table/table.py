@@ -266,7 +266,7 @@ def _encode(name: str, series: pd.Series, categorical: bool | None) -> tuple[np.
         raise InputError(
             f"Column {name!r} has {levels:,} distinct values in {present:,} rows, such as "
             f"{series.dropna().iloc[0]!r}: too many for a category. If it is an ID, a date or free "
-            f"text, drop it; otherwise make it numeric or merge it into at most {MAX_LEVELS} groups."
+            f"text, drop it; otherwise make it numeric or merge it to at most {MAX_LEVELS} groups."
         )
     return codes, levels
 

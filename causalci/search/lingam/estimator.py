@@ -96,7 +96,8 @@ class DirectLiNGAM(BaseEstimator):
                 found = fit_nonlinear(problem, self.regressor)
 
         for name in _LAZY:
-            vars(self).pop(name, None)
+            if name in vars(self):
+                delattr(self, name)
         self.n_features_in_ = len(whole.names)
         self.feature_names_in_ = np.array(whole.nodes, dtype=object)
         self._whole, self._table, self._found, self._rules = whole, table, found, rules

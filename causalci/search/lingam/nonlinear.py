@@ -55,7 +55,8 @@ def fit_nonlinear(problem: Problem, regressor: Any) -> Structure:
         skeleton, _ = find_skeleton_despite(sensors, ask, possible, required, settings)
         neighbours = [set(np.flatnonzero(row).tolist()) for row in skeleton.adjacent]
         problem.progress.stage("Ordering", 0)
-        tests, order = ParentTests(ask, rules, alpha, sensors), []
+        tests = ParentTests(ask, rules, alpha, sensors)
+        order: list[int] = []
         for _ in range(ROUNDS):
             order = best_order(entropy, neighbours, rules, problem.seed, order)
             if not isinstance(problem.measure, Entropy):
