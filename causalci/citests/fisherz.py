@@ -62,7 +62,7 @@ def _batch(
 
 
 @kernel
-def _partial(block: np.ndarray, k: int, tiny: float) -> float:
+def _partial(block: np.ndarray, k: int | np.int64, tiny: float) -> float:
     """Sweep the first k variables out of a correlation matrix's lower triangle, in place."""
     one = np.uint64(1)  # unsigned indices spare the check for negative ones
     x, y = np.uint64(k), np.uint64(k + 1)

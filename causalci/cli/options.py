@@ -18,7 +18,8 @@ class ListOption(click.Option):
     """Takes `a b c`, `a,b,c` or repeats. As in CSV, "double quotes" protect a comma."""
 
     def __init__(self, *args: Any, **settings: Any) -> None:
-        super().__init__(*args, **settings | {"multiple": True})
+        settings["multiple"] = True
+        super().__init__(*args, **settings)
 
     def type_cast_value(self, context: click.Context, value: Any) -> Any:
         rows = (csv.reader([words]) for words in super().type_cast_value(context, value) or ())

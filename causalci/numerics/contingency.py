@@ -48,7 +48,7 @@ class Codes:
 @kernel
 def _add_strata(
     counts: np.ndarray,
-    n_strata: int,
+    n_strata: int | np.int64,
     rx: int,
     ry: int,
     ratio: bool,

@@ -23,6 +23,7 @@ CHECK_ROWS = 1_000  # with more, the check would reject for flaws too small to m
 FEWEST_ROWS = 20
 LEAST_GAP = 5.0  # in log-likelihood; normal linear pairs pass it about once in a hundred
 CHECK_ALPHA = 0.001
+HURDLE = 10.0  # above the tests': here a term chosen by chance would pass for evidence
 
 
 @dataclass(frozen=True)
@@ -44,12 +45,14 @@ class Verdict:
 
     @property
     def decided(self) -> bool:
-        """It leads, and its residuals pass the check or fail it far less than the reverse's.
-
-        The entropies are approximate, so checks that plainly favour it also settle a near draw.
-        """
+        """It leads, and its residuals pass the check or fail it far less than the reverse's."""
         if self.leads:
             return self.pvalue > CHECK_ALPHA or self.pvalue**3 > self.reverse_pvalue
+        return self.checks_decide
+
+    @property
+    def checks_decide(self) -> bool:
+        """The entropies are approximate, so checks that plainly favour it settle a near draw."""
         plain = self.pvalue > 0.05 and self.reverse_pvalue < CHECK_ALPHA
         return plain and self.gap > -2 * self.stderr
 
@@ -91,7 +94,7 @@ class Mechanisms:
         values = (target.values - target.values.mean())[None] / table.column(node).derived(_spread)
         z, terms = [column for column in z if not column.constant], 0
         if z and self._regressor == "adaptive":
-            regression = AdaptiveRegression(z)
+            regression = AdaptiveRegression(z, HURDLE)
             # Left to selection, the slopes of a linear model would fit better one way by chance.
             regression.design.insist([axis for axis, column in enumerate(z) if not column.levels])
             values, terms = regression.fit(values, 1), regression.n_terms
@@ -104,7 +107,7 @@ class Mechanisms:
         return padded, terms
 
     def score(self, node: int, parents: frozenset[int]) -> float:
-        """The residual's entropy up to a constant, plus ln(n) / 2n for each term."""
+        """The residual's entropy up to a constant, plus a price for each term."""
         if (node, parents) not in self._scores:
             self._scores[node, parents] = _entropy(*self.residuals(node, parents))
         return self._scores[node, parents]
@@ -150,4 +153,4 @@ def _entropy(residuals: np.ndarray, terms: int) -> float:
     residuals = residuals[~np.isnan(residuals)]
     n, spread = len(residuals), float(residuals.std())
     shape = float(negentropy(residuals / spread)) if spread > 1e-5 else 0.0
-    return math.log(max(spread, 1e-5)) - shape + terms * math.log(n) / (2 * n)
+    return math.log(max(spread, 1e-5)) - shape + terms * max(math.log(n), HURDLE) / (2 * n)

@@ -53,7 +53,7 @@ def orient_by_residuals(
     for (a, b), verdict in verdicts.items():
         if verdict.decided:
             arrows.direct(a, b, verdict.reason(names[a], names[b]))
-        elif verdict.reversed.decided:
+        elif verdict.reversed.checks_decide:
             arrows.direct(b, a, verdict.reversed.reason(names[b], names[a]))
     arrows.apply_colliders(triples, _second_opinion(triples, parents, categorical))
     arrows.apply_meek_rules()
