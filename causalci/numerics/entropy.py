@@ -16,10 +16,10 @@ TIE, TIE_FLOOR = 2e-3, 1e-13
 _BLOCK = 2048
 
 
-def _polynomial(function: Callable[[Any], Any], end: float, degree: int) -> tuple[np.float32, ...]:
+def _polynomial(function: Callable[[Any], Any], end: float, degree: int) -> np.ndarray:
     """Coefficients, highest first, in a variable that runs from -1 to 1 over [0, end]."""
     series = chebyshev.Chebyshev.interpolate(function, degree, [0, end])
-    return tuple(chebyshev.cheb2poly(series.coef)[::-1].astype(np.float32))
+    return chebyshev.cheb2poly(series.coef)[::-1].astype(np.float32)
 
 
 # The library's exp and log do not vectorise.

@@ -13,8 +13,8 @@ from causalci.errors import unknown
 from causalci.numerics import entropy
 from causalci.numerics.kernels import centred, low_rank_features
 from causalci.oracle.oracle import Oracle
-from causalci.workers import Workers
 
+CELLS_A_WIDTH = 16
 SLACK = 4  # residuals measured before a candidate's score is first compared with the best
 
 
@@ -115,25 +115,28 @@ class Kernel(Measure):
 
     label = "kernel"
 
-    def __init__(self, n_jobs: int | None = 1) -> None:
-        self._n_jobs = n_jobs
-
     def dependence(self, cause: np.ndarray, residuals: np.ndarray) -> np.ndarray:
-        def information(basis: np.ndarray, residual: np.ndarray) -> float:
-            cross = basis @ _smoother(residual).T
-            return -0.5 * np.linalg.slogdet(np.eye(len(cross)) - cross @ cross.T)[1]
+        cells, basis = _smoother(cause)
+        informations = []
+        for other_cells, other in map(_smoother, residuals):
+            shape = basis.shape[1], other.shape[1]
+            joint = np.bincount(cells * shape[1] + other_cells, minlength=shape[0] * shape[1])
+            cross = basis @ joint.reshape(shape) @ other.T
+            informations.append(-np.linalg.slogdet(np.eye(len(cross)) - cross @ cross.T)[1] / 2)
+        return np.array(informations)
 
-        with Workers(self._n_jobs if len(cause) > 2000 else 1, _smoother(cause), True) as workers:
-            return np.array(workers.map(information, residuals))
 
-
-def _smoother(values: np.ndarray) -> np.ndarray:
-    """The centred kernel's eigenvectors as rows, each shrunk by λ / (λ + nκ/2)."""
+def _smoother(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's cell on a fine grid, and there the centred kernel's shrunken eigenfunctions."""
     n = len(values)
     ridge, width = (0.02, 1.0) if n <= 1000 else (0.002, 0.5)
-    features = centred(low_rank_features(values[:, None] / width, 1e-3 * ridge, 80)[0])
-    sizes, axes = np.linalg.eigh(features @ features.T)
-    return (axes * np.sqrt(sizes.clip(0)) / (sizes + n * ridge / 2)).T @ features
+    steps = ((values - values.min()) * (CELLS_A_WIDTH / width) + 0.5).astype(np.intp)
+    counts = np.bincount(steps)
+    cells, grid = (np.cumsum(counts > 0) - 1)[steps], np.flatnonzero(counts)
+    features = low_rank_features(grid[:, None] / CELLS_A_WIDTH, 1e-3 * ridge, 150)[0]
+    features -= (features @ counts[grid] / n)[:, None]
+    sizes, axes = np.linalg.eigh(features * counts[grid] @ features.T)
+    return cells, (axes * np.sqrt(sizes.clip(0)) / (sizes + n * ridge / 2)).T @ features
 
 
 class Tested(Measure):
@@ -180,7 +183,7 @@ class Tested(Measure):
 def make_measure(
     measure: Any, cache: str | PathLike[str] | None, n_jobs: int | None, seed: int
 ) -> Measure:
-    own = {"entropy": Entropy(), "tanh": Tanh(), "kernel": Kernel(n_jobs)}
+    own = {"entropy": Entropy(), "tanh": Tanh(), "kernel": Kernel()}
     if isinstance(measure, str):
         if measure in own:
             return own[measure]
