@@ -5,6 +5,8 @@ from scipy.special import ndtri
 
 from causalci.table.table import Column
 
+LATTICE = 15
+
 
 def order(column: Column) -> np.ndarray:
     return np.argsort(column.values, kind="stable").astype(np.uint32)
@@ -26,3 +28,14 @@ def normal_scores(column: Column) -> np.ndarray:
     scores = ndtri(mid_ranks(column))
     scores -= scores.mean()
     return scores / (scores.std() or 1.0)
+
+
+def blurred(residuals: np.ndarray, source: np.ndarray, seed: int = 0) -> np.ndarray:
+    """Residuals with a little noise, if `source`, which went into them, has few values.
+
+    A fitted slope shifts each of those values slightly, and a sharp test would see the shift.
+    """
+    if len(np.unique(source[:2000].round(6))) > LATTICE:
+        return residuals
+    noise = np.random.default_rng(seed).normal(size=residuals.shape[-1])
+    return residuals + 0.3 * residuals.std(axis=-1, keepdims=True) * noise

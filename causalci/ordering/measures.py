@@ -12,6 +12,7 @@ from causalci.citests.registry import available, resolve
 from causalci.errors import unknown
 from causalci.numerics import entropy
 from causalci.numerics.kernels import centred, low_rank_features
+from causalci.numerics.ranks import blurred
 from causalci.oracle.oracle import Oracle
 
 CELLS_A_WIDTH = 16
@@ -156,6 +157,7 @@ class Tested(Measure):
             self._test.parametric = True
 
     def dependence(self, cause: np.ndarray, residuals: np.ndarray) -> np.ndarray:
+        residuals = blurred(residuals, cause)
         if self._test.name in ("fisherz", "gcm", "src", "mrc"):
             # These see only trends, which the regression has removed; sizes show what is left.
             pairs = (abs(cause), abs(residuals)), (cause, abs(residuals)), (abs(cause), residuals)

@@ -13,6 +13,7 @@ import numpy as np
 
 from causalci.citests.adaptive import Adaptive
 from causalci.numerics.entropy import entropy_influence, negentropy
+from causalci.numerics.ranks import blurred
 from causalci.regression.adaptive import AdaptiveRegression
 from causalci.regression.estimators import residuals_of
 from causalci.table.sample import Sample
@@ -135,9 +136,9 @@ class Mechanisms:
         values = self.table.values[node]
         rows = np.flatnonzero(~np.isnan(residuals + values))
         rows = rows[:: math.ceil(len(rows) / CHECK_ROWS) or 1]
-        x, y = Column("residual", residuals[rows].round(6)), Column("regressor", values[rows])
-        if len(rows) < FEWEST_ROWS or x.constant or y.constant:
+        if len(rows) < FEWEST_ROWS or residuals[rows].std() < 1e-5 or not np.ptp(values[rows]):
             return 1.0
+        x, y = Column("", blurred(residuals[rows], values[rows])), Column("", values[rows])
         return max(Adaptive().compute(Sample([x], [y], []), 0).pvalue, 1e-300)
 
 

@@ -1,12 +1,15 @@
 """Refit an estimator on random subsets of the rows, to see which of its findings recur."""
 
 import math
+import time
 import warnings
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import joblib
 import numpy as np
 
 from causalci import parameters
@@ -22,6 +25,8 @@ from causalci.workers import Workers
 # The share of distinct rows in a classical bootstrap resample. Drawing just those keeps its
 # information and drops its repeats, which every test reads as dependence.
 FRACTION = 0.632
+THREAD_SECONDS, PROCESS_SECONDS = 0.03, 10.0  # for one fit, and for all
+_OBJECTS = ("test", "measure", "regressor", "prune")
 
 
 def bootstrap(
@@ -55,14 +60,11 @@ def bootstrap(
     fitted = _copy(estimator, settings, n_jobs=n_jobs, progress=progress and settings["progress"])
     fitted.fit(data if isinstance(data, Oracle) and "test" in settings else table)
 
-    # Other processes may not see the cache file, and SQLite is not safe on a shared disk.
-    remote = Workers(n_jobs).remote
-    template = _copy(estimator, settings, progress=False, **{"cache": None} if remote else {})
-    job = _Job(template, table, size, seed, remote)
-    refits: dict[int, Refit] = {}
-    with _silence(), Workers(n_jobs, job) as workers, Progress(progress, "resamples") as bar:
+    job = _Job(type(estimator), settings | {"progress": False}, table, size, seed)
+    with _silence(), Progress(progress, "resamples") as bar:
         bar.stage("Resampling", n_resamples)
-        for number, refit in workers.run(_Job.refit, range(n_resamples)):
+        refits = {}
+        for number, refit in _refits(job, n_resamples, n_jobs):
             refits[number] = refit
             bar.advance()
 
@@ -77,16 +79,17 @@ def bootstrap(
 
 @dataclass(frozen=True)
 class _Job:
-    template: Any
+    method: type
+    settings: dict[str, Any]
     table: Table
     size: int
     seed: int
-    remote: bool
+    remote: bool = False
 
     def refit(self, number: int) -> tuple[int, Refit]:
         rng = np.random.default_rng([self.seed, number])
         rows = np.sort(rng.choice(self.table.n_rows, self.size, replace=False))
-        model = _copy(self.template, self.template.get_params(deep=False))
+        model = self.method(**self.settings)
         try:
             # Warning filters belong to the process, so local threads rely on the caller's.
             with _silence() if self.remote else nullcontext():
@@ -95,6 +98,25 @@ class _Job:
             where = f"In a resample of {self.size:,} of the {self.table.n_rows:,} rows"
             raise type(error)(f"{where}: {error}") from error
         return number, Refit.of(model)
+
+
+def _refits(job: _Job, count: int, n_jobs: int | None) -> Iterator[tuple[int, Refit]]:
+    """Fits are largely Python, so threads slow the short ones, and long runs want processes."""
+    numbers, seconds, backend = range(count), np.inf, nullcontext()
+    if not (workers := Workers(n_jobs)).remote and workers.count > 1:
+        began = time.perf_counter()
+        yield from Workers(1, job).run(_Job.refit, numbers[:1])
+        numbers, seconds = numbers[1:], time.perf_counter() - began
+        # The user's own objects stay in this process, as they may keep state.
+        named = all(isinstance(job.settings.get(key, ""), str) for key in _OBJECTS)
+        if named and job.settings["cache"] is None and seconds * count > PROCESS_SECONDS:
+            backend = joblib.parallel_config("loky")
+    with backend:
+        if Workers(n_jobs).remote:
+            # Other processes may not see the cache file, and SQLite is not safe on a shared disk.
+            job = replace(job, settings=job.settings | {"cache": None}, remote=True)
+        with Workers(n_jobs, job) as workers:
+            yield from workers.run(_Job.refit, numbers, threads=seconds > THREAD_SECONDS)
 
 
 def _settings(estimator: Any, data: Any, seed: int) -> dict[str, Any]:

@@ -32,9 +32,7 @@ class Refit:
         links = [(index[a], index[b], directed) for a, b, directed in graph.links()]
         effects = None
         if getattr(model, "weights_", None) is not None:
-            order = model.weights_.index.get_indexer(graph.nodes)
-            both = np.array([model.weights_.to_numpy(), model.total_effects_.to_numpy()])
-            effects = both[:, order[:, None], order]
+            effects = np.array([model.weights_.to_numpy(), model.total_effects_.to_numpy()])
         return cls(np.array(links, dtype=int).reshape(-1, 3), effects, graph.info.get("notes", []))
 
 

@@ -1,26 +1,28 @@
 """Whether a fitted model's residuals are what it assumes: independent, and not normal."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from causalci.numerics.entropy import negentropy
+from causalci.numerics.ranks import blurred
 from causalci.oracle.oracle import Oracle
 from causalci.search.lingam.structure import Structure
+from causalci.table.table import Table
 
 MOST_ROWS = 5_000
 
 
-def diagnose(found: Structure, names: Sequence[str], n_jobs: int | None) -> pd.DataFrame:
-    size = len(names)
+def diagnose(found: Structure, table: Table, n_jobs: int | None) -> pd.DataFrame:
+    names, size = table.names, len(table.names)
     normality, kept = np.full(size, np.nan), {}
     for node in range(size):
         residuals = found.residuals(node)
         if (spread := residuals.std()) > 1e-4:
             normality[node] = math.exp(-len(residuals) * negentropy(residuals / spread))
-            kept[f"{node:05}"] = residuals[:: math.ceil(len(residuals) / MOST_ROWS)].round(8)
+            spaced = residuals[:: math.ceil(len(residuals) / MOST_ROWS)]
+            kept[f"{node:05}"] = blurred(spaced, table.values[node], node)
     pvalues, nodes = np.ones((size, size)), np.array([int(key) for key in kept], dtype=int)
     if len(kept) > 1:
         x, y = np.triu_indices(len(kept), 1)
@@ -29,10 +31,10 @@ def diagnose(found: Structure, names: Sequence[str], n_jobs: int | None) -> pd.D
         pvalues[nodes[x], nodes[y]] = pvalues[nodes[y], nodes[x]] = answers
     worst = (pvalues + np.eye(size)).argmin(axis=1)
     loose = {node for edge in found.open for node in edge}
-    table = {
+    columns = {
         "normality_pvalue": normality,
         "independence_pvalue": np.minimum(pvalues.min(axis=1) * (size - 1), 1.0),
         "most_dependent_on": np.take(names, worst),
         "identified": [node not in loose for node in range(size)],
     }
-    return pd.DataFrame(table, index=pd.Index(names, name="variable")).iloc[found.order]
+    return pd.DataFrame(columns, index=pd.Index(names, name="variable")).iloc[found.order]

@@ -119,7 +119,8 @@ class DirectLiNGAM(BaseEstimator):
         matrix, index = np.zeros((len(nodes),) * 2), {name: i for i, name in enumerate(nodes)}
         for (a, b), (weight, _) in self._found.effects.items():
             matrix[index[names[a]], index[names[b]]] = weight
-        return pd.DataFrame(matrix, pd.Index(nodes), pd.Index(nodes))
+        labels = pd.Index(nodes, dtype=object)
+        return pd.DataFrame(matrix, labels, labels, copy=False)
 
     @cached_property
     def total_effects_(self) -> pd.DataFrame | None:
@@ -130,7 +131,7 @@ class DirectLiNGAM(BaseEstimator):
         totals = direct.copy()
         for node in map(self._whole.nodes.index, self.causal_order_):
             totals[:, node] += totals @ direct[:, node]
-        return pd.DataFrame(totals, weights.index, weights.columns)
+        return pd.DataFrame(totals, weights.index, weights.columns, copy=False)
 
     @cached_property
     def diagnostics_(self) -> pd.DataFrame:
@@ -139,7 +140,7 @@ class DirectLiNGAM(BaseEstimator):
 
         check_is_fitted(self)
         with single_threaded_blas():
-            return diagnose(self._found, self._table.names, self.n_jobs)
+            return diagnose(self._found, self._table, self.n_jobs)
 
     def total_effect(self, cause: str | int, effect: str | int) -> float:
         """How much `effect` changes when `cause` is made one unit larger."""
