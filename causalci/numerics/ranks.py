@@ -9,7 +9,12 @@ LATTICE = 15
 
 
 def order(column: Column) -> np.ndarray:
-    return np.argsort(column.values, kind="stable").astype(np.uint32)
+    values, places, _ = column.derived(distinct)
+    if len(values) < len(places):
+        return np.argsort(places, kind="stable").astype(np.uint32)
+    rows = np.empty_like(places)
+    rows[places] = np.arange(len(places))
+    return rows
 
 
 def distinct(column: Column) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

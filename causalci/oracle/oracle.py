@@ -142,7 +142,7 @@ class Oracle:
         It gives NaN for what the data cannot answer, and for what is left once `monitor` says stop.
         """
         shared = self._batch if self.cheap else self._evaluator
-        with Workers(n_jobs, shared, local=self.cheap) as workers:
+        with single_threaded_blas(), Workers(n_jobs, shared, local=self.cheap) as workers:
             yield partial(self._ask_cheap if self.cheap else self._ask_costly, workers, monitor)
 
     def _ask_cheap(

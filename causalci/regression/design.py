@@ -33,7 +33,7 @@ class Design:
 
     def __init__(self, n: int, axes: Sequence[Axis]) -> None:
         self.n, self.n_axes, self.n_terms = n, 0, 0
-        room, terms = 4 * len(axes) + 2, sum(len(axis.terms) + 32 for axis in axes)
+        room, terms = 8 * len(axes) + 2, sum(len(axis.terms) + 48 for axis in axes)
         self._cells = np.empty((room, n), dtype=np.uint8)
         self._places = np.empty((room, n), dtype=np.float32)
         self._layout = np.empty((room, 3), dtype=np.int64)  # first term, last + 1, knots

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, lapack
 
-_BLOCK = 2048
+_BLOCK = 512
 
 
 def ridge_residuals(

@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from causalci import parameters
+from causalci.citests.registry import BUILT_IN
 from causalci.errors import listing
 from causalci.graph.graph import CausalGraph
 from causalci.oracle.oracle import Oracle
@@ -41,7 +42,7 @@ class PC(BaseEstimator):
     sensors: whether to keep almost noise-free variables from hiding their causes' edges. "auto"
         does so with the adaptive test or with residual arrows.
     exhaustive: whether to try every conditioning set, even after a long run of tests that remove
-        nothing. "auto" does so with every test but the adaptive one.
+        nothing. "auto" does so with Fisher z, χ², G², d-separation and the user's own tests.
 
     After `fit`: `graph_`, `oracle_`, `conflicts_` and `explain(a, b)`.
     """
@@ -98,8 +99,8 @@ class PC(BaseEstimator):
         np.fill_diagonal(possible, False)
         required = constraints.required | constraints.required.T
         depth = min(MAX_DEPTH, len(names) if self.max_depth is None else self.max_depth)
-        alpha, adaptive = float(self.alpha), oracle.ci_test.name == "adaptive"
-        exhaustive = not adaptive if self.exhaustive == "auto" else self.exhaustive
+        alpha, costly = float(self.alpha), oracle.ci_test.name in BUILT_IN and not oracle.cheap
+        exhaustive = not costly if self.exhaustive == "auto" else self.exhaustive
         patience = None if exhaustive else patience_for(table)
         with Progress(self.progress) as progress:
             clock = Clock(progress, started + (self.time_limit or np.inf))

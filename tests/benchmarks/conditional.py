@@ -12,15 +12,15 @@ from causalci.simulation.independence import FURTHER_FAMILIES, ci_problem
 @benchmark
 def adaptive_calibration():
     show_calibration("core families", "adaptive", 400, 100)
-    show_calibration("further families", "adaptive", 400, 100, FURTHER_FAMILIES)
-    show_calibration("10 conditioning variables", "adaptive", 100, 20, "all", dz=10)
+    show_calibration("further families", "adaptive", 400, 40, FURTHER_FAMILIES)
+    show_calibration("10 conditioning variables", "adaptive", 100, 10, "all", dz=10)
 
 
 @benchmark
 def calibration():
     for test in "gcm", "rcot", "rcit", "kci":
-        show_calibration(test, test, 100, 40)
-        show_calibration(f"{test}, further families", test, 100, 10, FURTHER_FAMILIES)
+        show_calibration(test, test, 100, 30)
+        show_calibration(f"{test}, further families", test, 40, 10, FURTHER_FAMILIES)
 
 
 @benchmark

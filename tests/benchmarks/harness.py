@@ -77,4 +77,6 @@ def show_calibration(job, test, n_null, n_dependent, families="core", n=(300, 20
         rate_at_1_percent=study.cells(0.01).false_positive_rate.mean(),
         power=cells.power.mean(),
     )
+    if over := rates[rates > 0.1 + 1e-9].nlargest(6).round(3).to_dict():
+        print(f"    highest: {over}", flush=True)
     return study

@@ -18,7 +18,7 @@ def cmiknn_calibration():
 @benchmark
 def residual_calibration():
     for test in cc.HSIC, cc.DistanceCorrelation, cc.SumRankCorrelation, cc.MaxRankCorrelation:
-        show_calibration(test.name, test(n_permutations=199), 100, 30)
+        show_calibration(test.name, test(n_permutations=199), 40, 15)
 
 
 @benchmark

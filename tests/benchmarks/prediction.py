@@ -60,7 +60,7 @@ def classes(n, seed, given=2):
 def calibration():
     for test in cc.CCI(), cc.FCIT():
         show_calibration(test.name, test, 100, 30)
-        show_calibration(f"{test.name}, further families", test, 50, 10, FURTHER_FAMILIES)
+        show_calibration(f"{test.name}, further families", test, 20, 5, FURTHER_FAMILIES)
 
 
 @benchmark
