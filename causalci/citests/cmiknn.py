@@ -44,7 +44,7 @@ class CMIknn(ResamplingTest):
         shuffle_neighbors: int = 5,
         transform: str = "ranks",
         prewhiten: bool = True,
-        n_permutations: int = 500,
+        n_permutations: int = 300,
         early_stop: bool = True,
         n_jobs: int | None = -1,
     ) -> None:

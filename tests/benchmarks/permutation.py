@@ -27,13 +27,15 @@ def cmiknn_speed():
 
     for n in 300, 1000, 2000:
         x, y, z = ci_problem("additive", n, 1, False, 0)
-        ours, _ = timed(partial(cc.CMIknn(early_stop=False).test, x, y, z), 9, warm=True)
-        plain = cc.CMIknn(early_stop=False, prewhiten=False)
+        ours, _ = timed(
+            partial(cc.CMIknn(n_permutations=500, early_stop=False).test, x, y, z), 9, warm=True
+        )
+        plain = cc.CMIknn(n_permutations=500, early_stop=False, prewhiten=False)
         textbook, _ = timed(partial(plain.test, x, y, z), 9, warm=True)
         peer, _ = timed(partial(CMIknn(sig_samples=500).run_test_raw, x[:, None], y[:, None], z))
         show_race(f"n = {n:,}", ours, peer, textbook_seconds=textbook)
     setup = "x, y, z = np.random.default_rng(0).normal(size=(3, 20_000))"
-    seconds, peak = isolated(setup, "cc.CMIknn(early_stop=False).test(x, y, z)")
+    seconds, peak = isolated(setup, "cc.CMIknn(n_permutations=500, early_stop=False).test(x, y, z)")
     show("n = 20,000", seconds=seconds, peak_megabytes=peak)
 
 
