@@ -9,8 +9,9 @@ from levels import holds_level, reaches
 from networks import linear_model, total_effects
 from scipy.stats import pearsonr
 from sklearn.base import clone
-from sklearn.linear_model import LassoLarsIC
-from sklearn.neighbors import KNeighborsRegressor
+from sklearn.linear_model import LassoLarsIC, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import SplineTransformer
 
 import causalci as cc
 from causalci.citests.registry import BUILT_IN
@@ -196,9 +197,9 @@ def test_tiers_spare_the_measure(data):
         cc.DirectLiNGAM("kernel", "adaptive"),
         cc.DirectLiNGAM("tanh", "adaptive"),
         cc.DirectLiNGAM("hsic", "adaptive"),
-        cc.DirectLiNGAM(regressor=KNeighborsRegressor(25)),
+        cc.DirectLiNGAM(regressor=make_pipeline(SplineTransformer(12), Ridge(0.01))),
     ],
-    ids=["entropy", "kernel", "tanh", "hsic", "neighbours"],
+    ids=["entropy", "kernel", "tanh", "hsic", "splines"],
 )
 def test_nonlinear_models(search):
     x, a, b = np.random.default_rng(0).normal(size=(3, 800))

@@ -83,13 +83,16 @@ class Mechanisms:
         self.table, self._regressor, self._seed = table, regressor, seed
         self._scores: dict[tuple[int, frozenset[int]], float] = {}
 
-    def residuals(self, node: int, parents: Collection[int]) -> tuple[np.ndarray, int]:
-        """In standard deviations of the variable, NaN on incomplete rows; and the terms used."""
+    def residuals(self, node: int, parents: Collection[int]) -> np.ndarray:
+        """In standard deviations of the variable, and NaN on incomplete rows."""
+        return self._fit(node, parents)[0]
+
+    def _fit(self, node: int, parents: Collection[int]) -> tuple[np.ndarray, int]:
         table, family = self.table, [node, *sorted(parents)]
         target, *z = table.columns(family)
         if len(target.values) < FEWEST_ROWS + 2 * len(z) or target.constant:
             if parents:
-                return self.residuals(node, ())
+                return self._fit(node, ())
             if target.constant:
                 return np.zeros(table.n_rows), 0
         values = (target.values - target.values.mean())[None] / table.column(node).derived(_spread)
@@ -110,7 +113,7 @@ class Mechanisms:
     def score(self, node: int, parents: frozenset[int]) -> float:
         """The residual's entropy up to a constant, plus a price for each term."""
         if (node, parents) not in self._scores:
-            self._scores[node, parents] = _entropy(*self.residuals(node, parents))
+            self._scores[node, parents] = _entropy(*self._fit(node, parents))
         return self._scores[node, parents]
 
     def judge(self, cause: int, effect: int, context: frozenset[int]) -> Verdict:
@@ -119,7 +122,7 @@ class Mechanisms:
         For linear effects and normal noise the two are then the same model, whatever the graph.
         """
         families = [(effect, {cause}), (cause, {effect}), (cause, set()), (effect, set())]
-        fits = [self.residuals(node, context | more) for node, more in families]
+        fits = [self._fit(node, context | more) for node, more in families]
         gap, influence = 0.0, np.zeros(self.table.n_rows)
         for sign, (residuals, terms) in zip((-1, 1, -1, 1), fits):
             present = ~np.isnan(residuals)

@@ -73,7 +73,7 @@ def show_calibration(job, test, n_null, n_dependent, families="core", n=(300, 20
         null_draws=n_null,
         mean_rate=rates.mean(),
         worst_rate=rates.max(),
-        worst_cell=rates.idxmax(),
+        worst_cell=" ".join(map(str, rates.idxmax())),
         rate_at_1_percent=study.cells(0.01).false_positive_rate.mean(),
         power=cells.power.mean(),
     )

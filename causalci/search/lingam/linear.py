@@ -64,7 +64,7 @@ def _search(
     order = model.find_order(problem.measure, problem.progress)
     earlier = {node: order[:place] for place, node in enumerate(order)}
     parents = [set(model.parents(node, earlier[node])) for node in range(len(order))]
-    found = Structure(order, parents, lambda node: model.residuals(node, sorted(parents[node])))
+    found = Structure(order, parents, model.residuals)
     sensors = model.sensors(order)
     if mind_sensors:
         _unlink_sensors(problem, model, found, sensors)
@@ -120,10 +120,12 @@ def _normality(residuals: np.ndarray) -> float:
 
 
 def _interchangeable(model: LinearModel, found: Structure, a: int, b: int) -> bool:
-    """Whether near-copies with the same other parents fit as well with their edge reversed."""
-    shared = sorted(found.parents[a])
-    if found.parents[b] != {a, *shared}:
+    """Whether a and b are near-copies that fit as well with their parts exchanged."""
+    shared, own = sorted(found.parents[a]), sorted(found.parents[b] - {a})
+    if abs(model.correlation[a, b]) < TWINS or own not in ([], shared):
         return False
-    if model.fit(b, [a, *shared])[1] > (1 - TWINS**2) * model.fit(b, shared)[1]:
-        return False
-    return model.lead(a, b, shared) < 1
+    ours, swapped = (
+        model.fit(first, shared)[1] * model.fit(second, [first, *own])[1]
+        for first, second in ((a, b), (b, a))
+    )
+    return model.n * math.log(swapped / ours) < 2 and model.lead(a, b, shared) < 1

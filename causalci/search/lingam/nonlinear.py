@@ -40,7 +40,7 @@ def fit_nonlinear(problem: Problem, regressor: Any) -> Structure:
     @cache
     def dependence(node: int, earlier: frozenset[int]) -> float:
         parents = sorted(allowed(node, earlier))
-        residuals = search.residuals(node, parents)[0]
+        residuals = search.residuals(node, parents)
         if not parents or residuals.std() < 1e-5:
             return 0.0
         causes = search.table.values[parents]
@@ -73,7 +73,7 @@ def fit_nonlinear(problem: Problem, regressor: Any) -> Structure:
                 break
 
     whole = Mechanisms(table, regressor, problem.seed, table.n_rows)
-    found = Structure(order, parents, lambda v: whole.residuals(v, parents[v])[0], tests.pvalues)
+    found = Structure(order, parents, whole.residuals, tests.pvalues)
     found.overruled = [(a, b) for b in order for a in earlier[b] if rules.forbidden[a, b]]
     mechanisms = Mechanisms(table, regressor, problem.seed, VERDICT_ROWS)
     families = [frozenset(family) for family in parents]

@@ -52,7 +52,7 @@ class Problem:
 class Structure:
     order: list[int]
     parents: list[set[int]]
-    residuals: Callable[[int], np.ndarray]
+    regress: Callable[[int, list[int]], np.ndarray]  # a node's residuals on some others
     pvalues: dict[Pair, float] = field(default_factory=dict)  # of the tests that chose parents
     effects: dict[Pair, tuple[float, float]] | None = None  # weights and standard errors
     reasons: dict[Pair, str] = field(default_factory=dict)
@@ -62,6 +62,9 @@ class Structure:
     @property
     def edges(self) -> list[Pair]:
         return [(a, b) for b in self.order for a in sorted(self.parents[b])]
+
+    def residuals(self, node: int) -> np.ndarray:
+        return self.regress(node, sorted(self.parents[node]))
 
     def settle(self, rules: Rules, names: tuple[str, ...], by_colliders: bool) -> None:
         """Take out of `open` what knowledge, the other arrows or else colliders decide."""
