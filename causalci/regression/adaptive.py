@@ -1,5 +1,6 @@
 """The adaptive regression: select from a dictionary, and let it grow from what is left over."""
 
+import math
 from collections.abc import Sequence
 from itertools import combinations
 
@@ -17,6 +18,7 @@ from causalci.table.table import Column
 HURDLE = 6.5  # for a term to be selected
 STEP, JUMP, PRODUCT, TANGLED = 15.0, 12.0, 10.0, 15.0  # for a pattern to be offered
 ROUNDS = 4
+ROWS_A_TERM = 15
 PRODUCTS_A_ROUND = 12
 MAX_AXES = 160  # bounds memory, at five bytes a row each
 
@@ -46,6 +48,8 @@ class AdaptiveRegression:
     def fit(self, targets: np.ndarray, split: int) -> np.ndarray:
         """The residuals."""
         design = self.design
+        # The best of several targets' gains is larger by chance alone.
+        self.hurdle += 1.5 * math.log(split * max(len(targets) - split, 1))
         residuals = self._fit_steps(targets, split, design.fit(targets, split, self.hurdle))
         for turn in range(ROUNDS):
             known, before = design.n_terms, design.squares
@@ -57,7 +61,8 @@ class AdaptiveRegression:
                     self._add_ridges(leading(residuals if turn else targets, split))
                 elif turn == 0 and len(self._fine) > 2:
                     self._add_linear_indices(leading(targets, split))
-                if turn == 0 or tangled:
+                # Curves of an overfitted fit would sharpen it until it reproduced discrete targets.
+                if turn == 0 or (tangled and self.n_terms * ROWS_A_TERM < self.n):
                     for fitted in leading(targets - residuals, split):
                         design.add_curve(fitted)
             if design.n_terms == known:
@@ -146,18 +151,23 @@ class AdaptiveRegression:
         factors = np.concatenate(self._factors)
         owner = np.array([i for i, part in enumerate(self._factors) for _ in range(len(part))])
         scores = product_scores(units, factors, owner).ravel()
-        good = np.flatnonzero(scores > PRODUCT + 1.5 * len(units))
+        chance = 1.5 * len(units) + 2.0 * max(len(units) - 2, 0)  # indicators move together
+        good = np.flatnonzero(scores > PRODUCT + chance)
         tangled = False
         for rank, best in enumerate(good[np.argsort(-scores[good])[:PRODUCTS_A_ROUND]]):
             a, b = divmod(best, len(factors))
             self.design.add_line(factors[a] * factors[b])
-            if scores[best] > TANGLED + 1.5 * len(units):
+            if scores[best] > TANGLED + chance:
                 tangled = True
                 pair = [self._fine[i] for i in owner[[a, b]] if i in self._fine]
                 if len(pair) == 2 and rank < 6 and self._is_new(*pair):
                     first, second = (column.derived(standardised) for column in pair)
                     self.design.add_curve(first + second)  # creases, as in max(a, b)
                     self.design.add_curve(first - second)
+                    self.design.add_line(
+                        first * pair[1].derived(_squashed)
+                    )  # effects that level off
+                    self.design.add_line(second * pair[0].derived(_squashed))
         return tangled
 
     def _add_linear_indices(self, targets: list[np.ndarray]) -> None:
@@ -179,6 +189,10 @@ class AdaptiveRegression:
 def leading(rows: np.ndarray, split: int) -> list[np.ndarray]:
     """Up to three of x's rows and three of y's."""
     return [*rows[:split][:3], *rows[split:][:3]]
+
+
+def _squashed(column: Column) -> np.ndarray:
+    return np.tanh(column.derived(standardised)).astype(np.float32)
 
 
 def _is_fine(column: Column) -> bool:

@@ -30,7 +30,10 @@ class RidgeFinder:
             bends, axes = np.linalg.eigh((z * rest) @ z.T)
             starts = z @ rest, axes[:, np.abs(bends).argmax()]
             fit = min((self._fit(rest, start, 4) for start in starts), key=lambda f: f[0])
-            if fit[0] * (1 + (2 * _CELLS + 3 * len(z)) / len(rest)) >= rest @ rest:
+            if (
+                fit[0] * (1 + (2 * _CELLS + 3 * len(z) + 4 * max(len(z) - 6, 0)) / len(rest))
+                >= rest @ rest
+            ):
                 break
             found.append(fit[1:])
             rest = rest - fit[3]

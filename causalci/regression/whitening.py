@@ -96,7 +96,7 @@ def whiten(
         _refuse_determined(sample, np.square(residuals).sum(axis=1), split)
         return Whitened(targets, residuals, None, binary, split, None, used)
 
-    regression = AdaptiveRegression(sample.z)
+    regression = AdaptiveRegression(sample.z, HURDLE + _rarity(sample))
     numeric = [i for i, (_, handicap) in enumerate(forms) if handicap and rescale]
     if numeric:  # each number goes in as it is or as normal scores, whichever z explains better
         both = np.concatenate([forms[i][0] for i in numeric])
@@ -118,6 +118,13 @@ def whiten(
             spreads = np.ones_like(residuals)
             spreads[~binary] = np.maximum(sizes - misfit, 0.35)
     return Whitened(targets, residuals, spreads, binary, split, regression)
+
+
+def _rarity(sample: Sample) -> float:
+    """A handful of events can be singled out by terms that mean nothing, so these need more."""
+    shares = (column.derived(distinct)[2] for column in sample.x + sample.y)
+    events = [2 * sample.n * min(ranks[0], 1 - ranks[1]) for ranks in shares if len(ranks) == 2]
+    return float(np.clip(120 / min(events) - 2, 0, 8)) if events else 0.0
 
 
 def _refuse_determined(sample: Sample, squares: np.ndarray, split: int) -> None:
