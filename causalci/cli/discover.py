@@ -11,7 +11,6 @@ from causalci.cli.messages import note
 from causalci.cli.options import (
     Command,
     given,
-    literal,
     reading_options,
     refuse,
     selection_options,
@@ -21,7 +20,7 @@ from causalci.cli.options import (
 
 _SHARED = ("alpha", "knowledge", "cache")
 _OWN = {
-    "pc": ("test", "settings", "max_depth", "colliders", "orient", "time_limit"),
+    "pc": ("test", "settings", "max_depth", "colliders", "orient", "time_limit", "exhaustive"),
     "lingam": ("measure", "regressor", "prune"),
 }
 CONFLICTS_SHOWN = 3
@@ -72,9 +71,14 @@ CONFLICTS_SHOWN = 3
     "--orient", metavar="HOW", help="PC: meek (default), or residuals to direct more edges."
 )
 @click.option("--time-limit", type=float, metavar="SECONDS", help="PC: then give the graph so far.")
-@click.option("--measure", metavar="NAME", help="LiNGAM: entropy (default), or a test's name.")
-@click.option("--regressor", metavar="NAME", help="LiNGAM: the regression.  [default: linear]")
-@click.option("--prune", metavar="HOW", help="LiNGAM: how weak edges go.  [default: auto]")
+@click.option(
+    "--exhaustive", is_flag=True, default=None, help="PC: try every set, however dense the graph."
+)
+@click.option(
+    "--measure", metavar="NAME", help="LiNGAM: entropy (default), tanh, kernel or a test."
+)
+@click.option("--regressor", metavar="NAME", help="LiNGAM: linear (default) or adaptive.")
+@click.option("--prune", metavar="HOW", help="LiNGAM: auto (default), lasso, oracle or a test.")
 @work_options
 @click.option("--quiet", "-q", is_flag=True, help="Show no progress bar.")
 @selection_options
@@ -124,8 +128,9 @@ def discover(
     if method == "pc":
         search["test"] = make_test(search["test"], search.pop("settings"), table)
     search = given(search) | {"n_jobs": jobs, "random_state": seed, "progress": not quiet}
-    if "prune" in search:
-        search["prune"] = literal(search["prune"])
+    for name in search.keys() & {"measure", "prune"}:
+        if ":" in search[name]:
+            search[name] = make_test(search[name], {}, table)
     estimator = cc.PC(**search) if method == "pc" else cc.DirectLiNGAM(**search)
     with running_on(scheduler, search.get("test")):
         graph, stability = estimator.fit(table).graph_, None

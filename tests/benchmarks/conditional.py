@@ -9,6 +9,12 @@ import causalci as cc
 from causalci.simulation.independence import FURTHER_FAMILIES, ci_problem
 
 
+def peer(data, method, **options):
+    from causallearn.utils.cit import CIT
+
+    return CIT(np.column_stack(data), method, **options)(0, 1, [2, 3, 4])
+
+
 @benchmark
 def adaptive_calibration():
     show_calibration("core families", "adaptive", 400, 100)
@@ -61,15 +67,14 @@ def large():
 
 
 @benchmark
-def against_causal_learn():
-    from causallearn.utils.cit import CIT
-
-    def peer(data, method, **options):
-        return CIT(np.column_stack(data), method, **options)(0, 1, [2, 3, 4])
-
+def rcot_speed():
     data = ci_problem("additive", 20_000, 3, False, 0)
     ours, _ = timed(partial(cc.RCoT(prewhiten=False).test, *data), 9, warm=True)
     show_race("RCoT, n = 20,000", ours, timed(partial(peer, data, "rcit", rcit=False), 5)[0])
+
+
+@benchmark
+def kci_speed():
     for n in 2000, 5000:
         data = ci_problem("additive", n, 3, False, 0)
         ours, result = timed(partial(cc.KCI().test, *data), 5, warm=True)

@@ -65,6 +65,7 @@ def show_race(job, ours, peer, **figures):
 def show_calibration(job, test, n_null, n_dependent, families="core", n=(300, 2000), dz=(1, 3, 6)):
     """Level and size-corrected power over every family, `n` and `dz`."""
     study = cc.check_test(test, families, n, dz, n_null, n_dependent, progress=False)
+    assert not study.refused, study.refused
     cells = study.cells()
     rates = cells.false_positive_rate
     show(
