@@ -1,6 +1,7 @@
 """PC with arrows from residuals, the search over orders, sensors and dense graphs."""
 
 from itertools import permutations
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,8 @@ from levels import holds_level, reaches
 
 import causalci as cc
 from causalci.ordering.climb import best_order, earlier_neighbours
-from causalci.search import limits
+from causalci.ordering.mechanisms import Mechanisms
+from causalci.search import limits, skeleton
 
 pytestmark = pytest.mark.filterwarnings("ignore::causalci.errors.DataWarning")
 RESIDUALS = cc.PC(orient="residuals")
@@ -104,3 +106,13 @@ def test_a_dense_graph_is_cut_short_and_says_so(monkeypatch):
     full = cc.PC(cc.GCM("linear"), exhaustive=True).fit(data)
     assert short.graph_ == full.graph_
     assert short.oracle_.cache_info().misses < full.oracle_.cache_info().misses / 1.5
+
+
+def test_the_time_limit_covers_the_residuals(monkeypatch):
+    scored, score = [], Mechanisms.score
+    monkeypatch.setattr(Mechanisms, "score", lambda *a: scored.append(a) or score(*a))
+    monkeypatch.setattr(skeleton, "time", SimpleNamespace(monotonic=lambda: 1e18 * len(scored)))
+    search = cc.PC(orient="residuals", time_limit=60).fit(cc.simulate("nonlinear", 300, 5).data)
+    assert len(scored) == 1
+    assert search.graph_.unfinished
+    assert not search.graph_.directed_edges

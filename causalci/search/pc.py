@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from causalci import parameters
 from causalci.citests.registry import BUILT_IN
-from causalci.errors import listing
+from causalci.errors import InputError, listing
 from causalci.graph.graph import CausalGraph
 from causalci.oracle.oracle import Oracle
 from causalci.ordering.sensors import find_sensors
@@ -87,6 +87,8 @@ class PC(BaseEstimator):
         oracle = data.resolving(self.alpha)
         table, names = oracle.table, oracle.table.names
         check_size(oracle)
+        if self.orient == "residuals" and not oracle.ci_test.reads_data:
+            raise InputError(f"orient='residuals' needs data, and {oracle.ci_test.label} has none.")
         constraints = knowledge.over(names)
         notes = oracle.notes
         warn(notes)
@@ -115,7 +117,7 @@ class PC(BaseEstimator):
                 if self.orient == "residuals":
                     from causalci.search.residual_arrows import orient_by_residuals
 
-                    orient_by_residuals(arrows, triples, oracle, progress)
+                    arrows = orient_by_residuals(arrows, triples, oracle, clock)
                 else:
                     arrows.apply_colliders(triples)
                     arrows.apply_meek_rules()

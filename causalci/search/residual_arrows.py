@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
+from itertools import takewhile
 
 import numpy as np
 
-from causalci.errors import InputError
 from causalci.graph.pdag import Pair, Pdag
 from causalci.oracle.oracle import Oracle
 from causalci.ordering.climb import best_order, earlier_neighbours
@@ -14,15 +14,18 @@ from causalci.ordering.rules import Rules
 from causalci.progress import Progress
 from causalci.search.colliders import Triples
 from causalci.search.orientation import Orientation
+from causalci.search.skeleton import Clock
 from causalci.workers import single_threaded_blas
 
 
 def orient_by_residuals(
-    arrows: Orientation, triples: Triples, oracle: Oracle, progress: Progress
-) -> None:
-    """Direct what the residuals decide; colliders and Meek's rules then take the rest."""
-    if not oracle.ci_test.reads_data:
-        raise InputError(f"orient='residuals' needs data, and {oracle.ci_test.label} has none.")
+    arrows: Orientation, triples: Triples, oracle: Oracle, clock: Clock
+) -> Orientation:
+    """Direct what the residuals decide; colliders and Meek's rules then take the rest.
+
+    If the time runs out, `arrows` comes back as it was.
+    """
+    untouched, arrows = arrows, deepcopy(arrows)
     table, names, pdag = oracle.table, arrows.names, arrows.pdag
     categorical = set(np.flatnonzero(table.levels).tolist())
     fixed = _keep_categorical_edges(arrows, triples, categorical)
@@ -40,16 +43,18 @@ def orient_by_residuals(
     search = Mechanisms(table, "adaptive", oracle.random_state, SEARCH_ROWS)
 
     def score(node: int, parents: frozenset[int]) -> float:
-        progress.advance()
-        return search.score(node, parents | fixed[node])
+        return search.score(node, parents | fixed[node]) if clock.tick(1) else 0.0
 
     with single_threaded_blas():
-        progress.stage("Ordering by residuals", 0)
+        clock.progress.stage("Ordering by residuals", 0)
         order = best_order(score, neighbours, rules, oracle.random_state)
         parents = [near | fixed[v] for v, near in enumerate(earlier_neighbours(order, neighbours))]
         edges = [(a, b) for b in order for a in sorted(parents[b] & pdag.open[b] - categorical)]
         mechanisms = Mechanisms(table, "adaptive", oracle.random_state, VERDICT_ROWS)
-        verdicts = dict(judge_edges(mechanisms, parents, edges, progress))
+        judged = judge_edges(mechanisms, parents, edges, clock.progress)
+        verdicts = dict(takewhile(lambda _: clock.tick(0), judged))
+    if clock.expired:
+        return untouched
     for (a, b), verdict in verdicts.items():
         if verdict.decided:
             arrows.direct(a, b, verdict.reason(names[a], names[b]))
@@ -61,6 +66,7 @@ def orient_by_residuals(
         if b in pdag.open[a]:
             reason = f"no collider or rule decides it, and {verdict.reason(names[a], names[b])}"
             arrows.reasons.setdefault(frozenset((a, b)), reason)
+    return arrows
 
 
 def _second_opinion(

@@ -82,6 +82,8 @@ def find_skeleton(
         possible.copy(), np.zeros(shape, np.float32), np.full(shape, -1.0), np.zeros(shape, np.int8)
     )
     x, y = (part.astype(np.int32) for part in np.nonzero(np.triu(possible, 1)))
+    # Knowledge may have cut a path that the data still follow.
+    on_paths = search.patience is not None and 2 * len(x) == shape[0] * (shape[0] - 1)
     for depth in range(search.max_depth + 1):
         level = Level(x, y, np.full(len(x), -1.0), np.empty((len(x), depth), dtype=np.int32))
         if depth == 0:
@@ -90,7 +92,7 @@ def find_skeleton(
             _record_strength(x, y, statistics, pvalues, skeleton.strength)
             level.pvalue = np.nan_to_num(pvalues, nan=-1.0)
             skeleton.unanswered += int((level.pvalue < 0).sum())
-        elif not _search_level(ask, skeleton, level, search):
+        elif not _search_level(ask, skeleton, level, search, on_paths):
             break
         skeleton.levels.append(level)
         matrices = skeleton.adjacent, skeleton.pvalue, skeleton.depth
@@ -128,7 +130,9 @@ def find_skeleton_despite(
     return find_skeleton(restricted(tied), possible, required, search), restricted(tied)
 
 
-def _search_level(ask: Batch, skeleton: Skeleton, level: Level, search: Search) -> bool:
+def _search_level(
+    ask: Batch, skeleton: Skeleton, level: Level, search: Search, on_paths: bool
+) -> bool:
     """Test every pair's sets in rounds, dropping pairs as they separate; False if none has any.
 
     The rounds do not depend on timing or workers, so neither does the set recorded for a pair.
@@ -141,6 +145,8 @@ def _search_level(ask: Batch, skeleton: Skeleton, level: Level, search: Search) 
         return False
     clock.progress.stage(f"Depth {depth}, {len(live):,} edges", counts.sum(dtype=float))
     fruitless = 0.0
+    if on_paths:
+        block, members = frozen.blocks(level.x, level.y)
     while live.size and not clock.expired:
         if search.patience and fruitless > search.patience(depth):
             skeleton.shortened.append(depth)
@@ -150,6 +156,10 @@ def _search_level(ask: Batch, skeleton: Skeleton, level: Level, search: Search) 
         stop = first + max(1, min(width, MAX_BATCH // len(live)))
         owner, given = frozen.sets(level.x[live], level.y[live], depth, first, stop)
         pairs = live[owner]
+        if on_paths:
+            useful = members[block[pairs, None], given].all(axis=1)
+            pairs, given = pairs[useful], given[useful]
+            clock.progress.advance(len(useful) - len(pairs))
         pvalues = ask(level.x[pairs], level.y[pairs], given)[1]
         skeleton.unanswered += _keep_best(pairs, given, pvalues, alpha, level.pvalue, level.given)
         if search.patience:

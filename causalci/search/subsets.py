@@ -26,6 +26,16 @@ class Neighbourhoods:
         _count_sets(self.adjacent, self.degree, x, y, size, counts)
         return counts
 
+    def blocks(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each edge's block, and each block's nodes: those on other paths between its two ends."""
+        import networkx as nx
+
+        found = list(nx.biconnected_components(nx.Graph(np.argwhere(self.adjacent).tolist())))
+        members = np.zeros((len(found), len(self.adjacent)), dtype=bool)
+        for row, nodes in zip(members, found):
+            row[list(nodes)] = True
+        return np.array([(members[:, a] & members[:, b]).argmax() for a, b in zip(x, y)]), members
+
     def sets(
         self, x: np.ndarray, y: np.ndarray, size: int, first: int, stop: int
     ) -> tuple[np.ndarray, np.ndarray]:

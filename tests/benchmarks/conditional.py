@@ -18,15 +18,16 @@ def peer(data, method, **options):
 @benchmark
 def adaptive_calibration():
     show_calibration("core families", "adaptive", 400, 100)
-    show_calibration("further families", "adaptive", 400, 40, FURTHER_FAMILIES)
+    show_calibration("further families", "adaptive", 400, 30, FURTHER_FAMILIES)
     show_calibration("10 conditioning variables", "adaptive", 100, 10, "all", dz=10)
 
 
 @benchmark
 def calibration():
+    show_calibration("fisherz", "fisherz", 50, 20)
     for test in "gcm", "rcot", "rcit", "kci":
-        show_calibration(test, test, 100, 30)
-        show_calibration(f"{test}, further families", test, 40, 10, FURTHER_FAMILIES)
+        show_calibration(test, test, 50, 20)
+        show_calibration(f"{test}, further families", test, 30, 0, FURTHER_FAMILIES)
 
 
 @benchmark

@@ -63,7 +63,10 @@ def show_race(job, ours, peer, **figures):
 
 
 def show_calibration(job, test, n_null, n_dependent, families="core", n=(300, 2000), dz=(1, 3, 6)):
-    """Level and size-corrected power over every family, `n` and `dz`."""
+    """Level and size-corrected power over every family, `n` and `dz`.
+
+    Among many cells some are high by chance, so a sound test's worst get 200 fresh draws.
+    """
     study = cc.check_test(test, families, n, dz, n_null, n_dependent, progress=False)
     assert not study.refused, study.refused
     cells = study.cells()
@@ -78,6 +81,7 @@ def show_calibration(job, test, n_null, n_dependent, families="core", n=(300, 20
         rate_at_1_percent=study.cells(0.01).false_positive_rate.mean(),
         power=cells.power.mean(),
     )
-    if over := rates[rates > 0.1 + 1e-9].nlargest(6).round(3).to_dict():
-        print(f"    highest: {over}", flush=True)
-    return study
+    for cell, rate in rates[(rates > 0.15) & (rates.mean() < 0.08)].items():
+        again = cc.check_test(test, *cell, 200, 0, random_state=1, progress=False)
+        fresh = again.table.false_positive_rate.item()
+        show(f"    {' '.join(map(str, cell))}", rate=rate, in_fresh_draws=fresh)

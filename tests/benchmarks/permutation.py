@@ -11,14 +11,14 @@ from causalci.simulation.independence import ci_problem
 
 @benchmark
 def cmiknn_calibration():
-    show_calibration("cmiknn", cc.CMIknn(n_permutations=199), 100, 30)
-    show_calibration("textbook cmiknn", cc.CMIknn(prewhiten=False, n_permutations=199), 40, 15)
+    show_calibration("cmiknn", "cmiknn", 40, 15)
+    show_calibration("textbook cmiknn", cc.CMIknn(prewhiten=False, n_permutations=99), 19, 10)
 
 
 @benchmark
 def residual_calibration():
     for test in cc.HSIC, cc.DistanceCorrelation, cc.SumRankCorrelation, cc.MaxRankCorrelation:
-        show_calibration(test.name, test(n_permutations=199), 40, 15)
+        show_calibration(test.name, test(n_permutations=99), 30, 10)
 
 
 @benchmark

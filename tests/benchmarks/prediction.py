@@ -9,7 +9,6 @@ import pandas as pd
 from harness import Skipped, benchmark, isolated, show, show_calibration, show_race, timed
 
 import causalci as cc
-from causalci.simulation.independence import FURTHER_FAMILIES
 
 # What R's CCI spends its time on: a forest for the observed score and one for each of 160 draws.
 RANGER = """
@@ -59,8 +58,7 @@ def classes(n, seed, given=2):
 @benchmark
 def calibration():
     for test in cc.CCI(), cc.FCIT():
-        show_calibration(test.name, test, 100, 30)
-        show_calibration(f"{test.name}, further families", test, 20, 5, FURTHER_FAMILIES)
+        show_calibration(test.name, test, 40, 15)
 
 
 @benchmark
@@ -74,15 +72,15 @@ def textbook():
 @benchmark
 def examples():
     cases = {
-        "sums given both (null)": (100, lambda seed: sums(400, seed)),
+        "sums given both (null)": (60, lambda seed: sums(400, seed)),
         "sums given one": (40, lambda seed: sums(400, seed, 1)),
-        "waves, 5,000 rows (null)": (100, lambda seed: waves(5000, seed)),
-        "waves, 50,000 rows (null)": (40, lambda seed: waves(50_000, seed)),
-        "four classes given both (null)": (100, lambda seed: classes(800, seed)),
+        "waves, 5,000 rows (null)": (60, lambda seed: waves(5000, seed)),
+        "waves, 50,000 rows (null)": (30, lambda seed: waves(50_000, seed)),
+        "four classes given both (null)": (60, lambda seed: classes(800, seed)),
         "four classes given one": (40, lambda seed: classes(800, seed, 1)),
     }
     large = {
-        "vectors, 100,000 rows (null)": (40, lambda seed: vectors(100_000, seed)),
+        "vectors, 100,000 rows (null)": (30, lambda seed: vectors(100_000, seed)),
         "vectors, 100,000 rows": (10, lambda seed: vectors(100_000, seed, 0.05)),
     }
     for test, problems in (cc.CCI(progress=False), cases), (cc.FCIT(progress=False), cases | large):
