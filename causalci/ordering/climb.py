@@ -1,6 +1,7 @@
 """Improve a causal order by moving one variable at a time. It sees scores, never data."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -73,7 +74,7 @@ def _crossed(
             before = rules.before.copy()
             for v, parents in enumerate(mixed):
                 before[list(parents), v] = True
-            order = Rules(rules.required, rules.forbidden, before).repaired(best)
+            order = replace(rules, before=before).repaired(best)
             if earlier_neighbours(order, neighbours) == mixed and rules.repaired(order) == order:
                 best, ours = order, mixed
     return best

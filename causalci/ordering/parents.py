@@ -69,11 +69,8 @@ class ParentTests:
             if clear := [
                 (self._sensors[a], self.pvalues[a, b], a)
                 for a in others[b]
-                if self.pvalues[a, b] <= self.level_to_add(len(order))
+                if self.pvalues[a, b] <= self._alpha / len(order)
             ]:
                 parents[b].add(min(clear)[2])
                 changed.append(b)
         return changed
-
-    def level_to_add(self, n_variables: int) -> float:
-        return self._alpha / n_variables

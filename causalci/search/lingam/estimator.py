@@ -28,6 +28,10 @@ from causalci.table.table import Table, as_table
 from causalci.workers import Workers, single_threaded_blas
 
 SPARE_ROWS = 10
+_UNIDENTIFIED = (
+    "The data cannot identify the direction of some edges, which are left undirected; the causal "
+    "order is arbitrary there. If the noise is normal, PC is the better method."
+)
 _LAZY = ("weights_", "total_effects_", "diagnostics_")
 
 
@@ -103,7 +107,7 @@ class DirectLiNGAM(BaseEstimator):
         self._whole, self._table, self._found, self._rules = whole, table, found, rules
         self._test = problem.oracle.ci_test.label if found.pvalues else ""
         self.causal_order_ = self._with_constants([table.names[i] for i in found.order])
-        late_notes = self._late_notes()
+        late_notes = [_UNIDENTIFIED] if found.open else []
         warn(late_notes)
         info = describe_run(self, table, knowledge, notes + late_notes, random_state=seed)
         self.graph_ = self._graph(info | {"causal_order": list(self.causal_order_)})
@@ -218,24 +222,12 @@ class DirectLiNGAM(BaseEstimator):
         if len(order) == len(names):
             return order
         positions = self._whole.locate([name for name in names if name not in order] + order)
-        rules = self._rules
-        chain = rules.before.copy()
+        chain = self._rules.before.copy()
         chain[positions[-len(order) : -1], positions[len(names) - len(order) + 1 :]] = True
         return [
             names[i]
             for i in type(rules)(rules.required, rules.forbidden, chain).repaired(positions)
         ]
-
-    def _late_notes(self) -> list[str]:
-        names, found, notes = self._table.names, self._found, []
-        if found.open:
-            edges = listing(f"{names[a]} -- {names[b]}" for a, b in sorted(found.open))
-            advice = " With normal noise PC is the better method." if found.effects else ""
-            notes.append(
-                f"The data cannot identify the direction of {edges}; the order is arbitrary there."
-                + advice
-            )
-        return notes
 
     def _graph(self, info: dict[str, Any]) -> CausalGraph:
         names, found, evidence = self._table.names, self._found, {}
