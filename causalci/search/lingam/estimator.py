@@ -1,5 +1,6 @@
 """The DirectLiNGAM estimator."""
 
+from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 from typing import Any, Self
@@ -224,10 +225,7 @@ class DirectLiNGAM(BaseEstimator):
         positions = self._whole.locate([name for name in names if name not in order] + order)
         chain = self._rules.before.copy()
         chain[positions[-len(order) : -1], positions[len(names) - len(order) + 1 :]] = True
-        return [
-            names[i]
-            for i in type(rules)(rules.required, rules.forbidden, chain).repaired(positions)
-        ]
+        return [names[i] for i in replace(self._rules, before=chain).repaired(positions)]
 
     def _graph(self, info: dict[str, Any]) -> CausalGraph:
         names, found, evidence = self._table.names, self._found, {}
