@@ -187,3 +187,8 @@ def test_a_long_file_has_one_type_a_column(tmp_path):
     file.write_text("code,dose\n" + "01,0.125000000\n" * 400_000 + "x,2\n")
     codes = read_table(file, categorical=["code"]).code
     assert codes.value_counts().to_dict() == {"01": 400_000, "x": 1}
+
+
+def test_a_row_of_dashes_is_no_observation(tmp_path):
+    (tmp_path / "data.csv").write_text("group,size\n,-\na,1.5\nb,2.5\n")
+    assert cc.read_table(tmp_path / "data.csv")["size"].tolist() == [1.5, 2.5]

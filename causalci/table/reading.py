@@ -95,6 +95,8 @@ def read_table(
                 if dtype.kind == "O" and (dtype != "category" or declared is False):
                     column = interpret(column, declared, decimal, markers, where)
                 result[i] = _declared(column, declared)
+        if len(kept) == frame.shape[1]:  # a row of dashes, as for units, is empty only by now
+            result = _without_empty_rows(result)
         return result.set_axis([names[i] for i in kept], axis=1).copy()
 
 
