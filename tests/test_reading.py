@@ -191,4 +191,4 @@ def test_a_long_file_has_one_type_a_column(tmp_path):
 
 def test_a_row_of_dashes_is_no_observation(tmp_path):
     (tmp_path / "data.csv").write_text("group,size\n,-\na,1.5\nb,2.5\n")
-    assert cc.read_table(tmp_path / "data.csv")["size"].tolist() == [1.5, 2.5]
+    assert read_table(tmp_path / "data.csv")["size"].tolist() == [1.5, 2.5]
