@@ -22,7 +22,7 @@ from causalci.table.table import Column, Table
 SEARCH_ROWS, VERDICT_ROWS = 2_000, 10_000
 CHECK_ROWS = 1_000  # with more, the check would reject for flaws too small to matter
 FEWEST_ROWS = 20
-LEAST_GAP = 5.0  # in log-likelihood; normal linear pairs pass it about once in a hundred
+LEAST_GAP = 6.0  # in log-likelihood; normal linear pairs pass it less than once in a hundred
 CHECK_ALPHA = 0.001
 HURDLE = 10.0  # above the tests': here a term chosen by chance would pass for evidence
 

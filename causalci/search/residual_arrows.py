@@ -60,7 +60,7 @@ def orient_by_residuals(
             arrows.direct(a, b, verdict.reason(names[a], names[b]))
         elif verdict.reversed.checks_decide:
             arrows.direct(b, a, verdict.reversed.reason(names[b], names[a]))
-    arrows.apply_colliders(triples, _second_opinion(triples, parents, categorical))
+    arrows.apply_colliders(triples, _second_opinion(triples, parents, categorical, pdag))
     arrows.apply_meek_rules()
     for (a, b), verdict in verdicts.items():
         if b in pdag.open[a]:
@@ -70,12 +70,15 @@ def orient_by_residuals(
 
 
 def _second_opinion(
-    triples: Triples, parents: Sequence[frozenset[int]], categorical: set[int]
+    triples: Triples, parents: Sequence[frozenset[int]], categorical: set[int], pdag: Pdag
 ) -> np.ndarray:
-    """The tests' verdicts, made doubtful where the best-fitting order disagrees with them."""
+    """The tests' verdicts, made doubtful where the best-fitting order disagrees with them.
+
+    The order settles a doubtful triple only next to an arrow, as elsewhere it may be arbitrary.
+    """
     verdicts = triples.verdict.copy()
     for t, (a, b, c) in enumerate(triples.nodes.tolist()):
-        if categorical.isdisjoint((a, b, c)):
+        if categorical.isdisjoint((a, b, c)) and (verdicts[t] or pdag.parents[b] & {a, c}):
             fitted = 1 if {a, c} <= parents[b] else -1
             verdicts[t] = np.sign(verdicts[t] + fitted)
     return verdicts
