@@ -135,7 +135,7 @@ def discover(
     with running_on(scheduler, search.get("test")):
         graph, stability = estimator.fit(table).graph_, None
         if bootstrap:
-            stability = cc.bootstrap(estimator, table, bootstrap, random_state=seed, n_jobs=jobs)
+            stability = cc.bootstrap(estimator, table, bootstrap, seed, jobs, progress=not quiet)
             graph = stability.graph
 
     try:

@@ -105,11 +105,11 @@ def fcit_speed():
     from hyppo.conditional import FCIT
 
     for n in 1000, 10_000, 100_000:
-        data = vectors(n)
-        ours, _ = timed(lambda data=data: cc.FCIT().test(*data), 3, warm=True)
+        data, repeats = vectors(n), 1 + 20_000 // n
+        ours, _ = timed(lambda data=data: cc.FCIT().test(*data), 2 + repeats, warm=True)
         textbook, _ = timed(lambda data=data: cc.FCIT.textbook(progress=False).test(*data))
         with joblib.parallel_config(backend="sequential"):
-            peer, _ = timed(lambda data=data: FCIT().test(*data))
+            peer, _ = timed(lambda data=data: FCIT().test(*data), repeats)
         show_race(f"fcit, {n} rows", ours, peer, textbook_seconds=textbook)
     setup = VECTORS.format(n=100_000, seed=0, effect=0.0)
     show("fcit, 100000 rows", peak_megabytes=isolated(setup, "cc.FCIT().test(x, y, z)")[1])

@@ -270,7 +270,7 @@ def _usable(whole: Table) -> tuple[Table, list[str]]:
     if categorical := [name for name, levels in zip(whole.names, whole.levels) if levels > 1]:
         raise InputError(
             f"DirectLiNGAM takes numeric columns only, and these are categorical: "
-            f"{listing(categorical)}. Use PC, which takes any mix of columns."
+            f"{listing(categorical)}. Use PC, which takes any columns, or leave them out."
         )
     table, notes = whole, []
     if (gappy := whole.incomplete & ~whole.constant).any():
