@@ -58,14 +58,14 @@ class FCIT(PredictionTest):
     name = "fcit"
     assumes = "dependence shows in a conditional mean; a regression can remove most of z's effect"
     cost = "milliseconds a test at 1,000 rows; linear in rows"
-    _shallow_trees = 128
+    _shallow_trees = 80
 
     def __init__(
         self,
         regressor: Any = "forest",
         regressor_params: Mapping[str, Any] | None = None,
         tune: Any = False,
-        n_splits: int = 32,
+        n_splits: int = 16,
         test_share: float = 0.35,
         correction: bool = True,
         reduced: str = "surrogate",
