@@ -72,6 +72,21 @@ def _numbered(function: Work, shared: Any, task: tuple[int, Any]) -> tuple[int, 
     return task[0], function(shared, task[1])
 
 
+class Refillable:
+    """Tasks that may run out and then come again, as results call for more."""
+
+    def __init__(self, take: Callable[[], Any]) -> None:
+        self._take = take
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Any:
+        if task := self._take():
+            return task
+        raise StopIteration
+
+
 class Workers:
     """Computes `function(shared, task)` for many tasks; only the outermost use is parallel.
 
@@ -105,7 +120,11 @@ class Workers:
         return self._backend is not None
 
     def run(self, function: Work, tasks: Iterable[Any], threads: bool = True) -> Iterator[Any]:
-        """Results as they finish. Tasks are drawn only shortly before they are needed."""
+        """Results as they finish. Tasks are drawn only shortly before they are needed.
+
+        Threads and Dask ask for tasks again after each result. Other back ends stop at the first
+        gap in a `Refillable`.
+        """
         if (self.count == 1 or not threads) and not self.remote:
             yield from (_work(function, self._shared, task) for task in tasks)
             return
@@ -140,21 +159,22 @@ class Workers:
     ) -> Iterator[Any]:
         """Short tasks travel in bundles, which shrink so that the workers finish together."""
         ahead: deque[Any] = deque()
-        window = 2 * self.count  # one waiting behind each that runs hides the round trip
 
         def more(running: int) -> Iterator[Future[Any]]:
-            for _ in range(window - running):
-                ahead.extend(islice(tasks, max(0, window * self._bundle - len(ahead))))
-                if not ahead:
+            for place in range(running, 2 * self.count):
+                plenty = (self.count + 1) * self._bundle
+                ahead.extend(islice(tasks, max(0, plenty - len(ahead))))
+                # A bundle queued behind another hides the round trip, but cannot change workers.
+                if not ahead or (place >= self.count and len(ahead) < plenty):
                     return
-                size = min(self._bundle, math.ceil(len(ahead) / window))
+                size = min(self._bundle, math.ceil(len(ahead) / self.count))
                 bundle = [ahead.popleft() for _ in range(size)]
                 yield cluster.submit(_work_on_dask, function, name, bundle)
 
         with closing(_as_finished(more)) as finished:
             for results, seconds in finished:
                 fits = int(BUNDLE_SECONDS * len(results) / max(seconds, 1e-6))
-                self._bundle = max(1, min(fits, 2 * self._bundle))
+                self._bundle = max(1, min(fits, 4 * self._bundle))
                 yield from results
 
     def _broadcast(self) -> str:

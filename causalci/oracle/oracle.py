@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import time
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
@@ -20,6 +19,7 @@ from causalci.citests.base import Batch, CITest
 from causalci.citests.registry import resolve
 from causalci.citests.result import CIResult
 from causalci.errors import InputTypeError, UntestableError, determined
+from causalci.oracle.agenda import Agenda, Ask
 from causalci.oracle.evaluator import Answer, Evaluator
 from causalci.oracle.fingerprint import fingerprint
 from causalci.oracle.store import Store
@@ -27,7 +27,7 @@ from causalci.table.formula import parse_formula
 from causalci.table.sample import Query, locate_query
 from causalci.table.screening import Screening
 from causalci.table.table import Table, as_table
-from causalci.workers import Workers, single_threaded_blas
+from causalci.workers import Refillable, Workers, single_threaded_blas
 
 CHUNK_SECONDS = 0.05  # long enough to hide a hand-over, short enough for Ctrl-C to feel prompt
 HAND_OVER_SECONDS = 0.002  # less work than this is not worth a worker
@@ -136,7 +136,7 @@ class Oracle:
         return self._batch is not None
 
     @contextmanager
-    def batches(self, n_jobs: int | None, monitor: Monitor = lambda _: True) -> Iterator[Batch]:
+    def batches(self, n_jobs: int | None, monitor: Monitor = lambda _: True) -> Iterator[Ask]:
         """A function that answers arrays of queries on stored columns, in parallel.
 
         It gives NaN for what the data cannot answer, and for what is left once `monitor` says stop.
@@ -146,7 +146,13 @@ class Oracle:
             yield partial(self._ask_cheap if self.cheap else self._ask_costly, workers, monitor)
 
     def _ask_cheap(
-        self, workers: Workers, monitor: Monitor, x: np.ndarray, y: np.ndarray, given: np.ndarray
+        self,
+        workers: Workers,
+        monitor: Monitor,
+        x: np.ndarray,
+        y: np.ndarray,
+        given: np.ndarray,
+        enough: float | None = None,
     ) -> tuple[np.ndarray, np.ndarray]:
         statistics, pvalues = np.full((2, len(x)), np.nan)
         x, y, given = (np.ascontiguousarray(part, dtype=np.int32) for part in (x, y, given))
@@ -197,16 +203,25 @@ class Oracle:
             pvalues[constant[x] | constant[y]] = 1.0
 
     def _ask_costly(
-        self, workers: Workers, monitor: Monitor, x: np.ndarray, y: np.ndarray, given: np.ndarray
+        self,
+        workers: Workers,
+        monitor: Monitor,
+        x: np.ndarray,
+        y: np.ndarray,
+        given: np.ndarray,
+        enough: float | None = None,
     ) -> tuple[np.ndarray, np.ndarray]:
         queries = [
             ((min(a, b),), (max(a, b),), tuple(sorted(i for i in z if i >= 0)))
             for a, b, z in zip(x.tolist(), y.tolist(), given.tolist())
         ]
-        missing = self._recall(queries)
-        if monitor(len(queries) - len(missing)):
-            self._compute(workers, monitor, deque(missing))
-        answers = [self._answers.get(query) for query in queries]
+        agenda = Agenda(queries, enough, self._answers, self._recall)
+        if monitor(agenda.recalled):
+            self._compute(workers, monitor, agenda)
+        if agenda.unreached:
+            monitor(len(agenda.unreached))
+        # Skipped answers are withheld even if known, or the cache would steer the search.
+        answers = [None if q in agenda.unreached else self._answers.get(q) for q in queries]
         pairs = [
             (a.statistic, a.pvalue) if isinstance(a, CIResult) else (np.nan,) * 2 for a in answers
         ]
@@ -214,29 +229,31 @@ class Oracle:
         pvalues[self.table.constant[x] | self.table.constant[y]] = 1.0
         return statistics, pvalues
 
-    def _compute(self, workers: Workers, monitor: Monitor, waiting: deque[Query]) -> None:
-        def chunks() -> Iterator[list[Query]]:
-            while waiting and (threads or not self._repays_threads()):
-                size = self._chunk_size(len(waiting), workers.count)
-                yield [waiting.popleft() for _ in range(min(size, len(waiting)))]
+    def _compute(self, workers: Workers, monitor: Monitor, agenda: Agenda) -> None:
+        def chunk() -> list[Query]:
+            if not threads and self._repays_threads():
+                return []
+            return agenda.take(self._chunk_size(len(agenda.ready), workers.count))
 
         unwritten: dict[Query, Answer] = {}
         written_at = 0.0
         work = partial(Evaluator.answer_all, seconds=4 * CHUNK_SECONDS)
         try:
-            while waiting:
+            while agenda.ready:
                 threads = workers.remote or self._repays_threads()
-                for answers, left, seconds, failure in workers.run(work, chunks(), threads):
+                for answers, left, seconds, failure in workers.run(
+                    work, Refillable(chunk), threads
+                ):
                     self._remember(answers)
                     unwritten |= answers
                     if failure is not None:
                         raise failure
-                    waiting.extend(left)
+                    agenda.ready.extend(left)
                     self._seconds_each = seconds / len(answers)
                     if time.monotonic() - written_at > WRITE_SECONDS:
                         self._write(unwritten)
                         unwritten, written_at = {}, time.monotonic()
-                    if not monitor(len(answers)):
+                    if not monitor(len(answers) + agenda.follow(answers)):
                         return
         finally:
             self._write(unwritten)

@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from causalci.citests.base import Batch
 from causalci.numerics.jit import kernel
+from causalci.oracle.agenda import Ask
 from causalci.progress import Progress
 from causalci.search.subsets import Neighbourhoods
 
 MAX_BATCH = 1 << 20
+ROUND = 2048  # tests enough to make a round's fixed cost small
+IN_TURN = 15  # a pair's first slots, whose sets often separate it, are tried one after another
 
 
 @dataclass
@@ -73,9 +75,7 @@ class Skeleton:
         return [None if p < 0 else (p, given) for p, given in zip(pvalues.tolist(), sets)]
 
 
-def find_skeleton(
-    ask: Batch, possible: np.ndarray, required: np.ndarray, search: Search
-) -> Skeleton:
+def find_skeleton(ask: Ask, possible: np.ndarray, required: np.ndarray, search: Search) -> Skeleton:
     """Remove each `possible` edge that some set separates. `required` ones are tested but stay."""
     shape, alpha, clock = possible.shape, search.alpha, search.clock
     skeleton = Skeleton(
@@ -106,8 +106,8 @@ def find_skeleton(
 
 
 def find_skeleton_despite(
-    sensors: np.ndarray, ask: Batch, possible: np.ndarray, required: np.ndarray, search: Search
-) -> tuple[Skeleton, Batch]:
+    sensors: np.ndarray, ask: Ask, possible: np.ndarray, required: np.ndarray, search: Search
+) -> tuple[Skeleton, Ask]:
     """`find_skeleton`, where a sensor may separate two variables only if it is tied to both.
 
     Otherwise it merely stands in for its cause, and would hide that cause's edges. A first search
@@ -116,12 +116,14 @@ def find_skeleton_despite(
     if not sensors.any():
         return find_skeleton(ask, possible, required, search), ask
 
-    def restricted(tied: np.ndarray) -> Batch:
-        def ask_some(x: np.ndarray, y: np.ndarray, given: np.ndarray) -> tuple[Any, Any]:
+    def restricted(tied: np.ndarray) -> Ask:
+        def ask_some(
+            x: np.ndarray, y: np.ndarray, given: np.ndarray, enough: float | None = None
+        ) -> tuple[Any, Any]:
             between = tied[x[:, None], given] & tied[y[:, None], given]
             fair = (between | ~sensors[given] | (given < 0)).all(axis=1)
             answers = np.full((2, len(x)), np.nan)
-            answers[:, fair] = ask(x[fair], y[fair], given[fair])
+            answers[:, fair] = ask(x[fair], y[fair], given[fair], enough)
             return answers[0], answers[1]
 
         return ask_some
@@ -131,7 +133,7 @@ def find_skeleton_despite(
 
 
 def _search_level(
-    ask: Batch, skeleton: Skeleton, level: Level, search: Search, on_paths: bool
+    ask: Ask, skeleton: Skeleton, level: Level, search: Search, on_paths: bool
 ) -> bool:
     """Test every pair's sets in rounds, dropping pairs as they separate; False if none has any.
 
@@ -151,16 +153,14 @@ def _search_level(
         if search.patience and fruitless > search.patience(depth):
             skeleton.shortened.append(depth)
             break
-        # Wider rounds waste tests on pairs that are already separated, but need fewer hand-overs.
-        width = max(1, 3 * first, 2048 // len(live)) if search.cheap else max(1, first // 4)
-        stop = first + max(1, min(width, MAX_BATCH // len(live)))
+        stop = first + _width(search, depth, first, len(live))
         owner, given = frozen.sets(level.x[live], level.y[live], depth, first, stop)
         pairs = live[owner]
         if on_paths:
             useful = members[block[pairs, None], given].all(axis=1)
             pairs, given = pairs[useful], given[useful]
             clock.progress.advance(len(useful) - len(pairs))
-        pvalues = ask(level.x[pairs], level.y[pairs], given)[1]
+        pvalues = ask(level.x[pairs], level.y[pairs], given, alpha if first < IN_TURN else None)[1]
         skeleton.unanswered += _keep_best(pairs, given, pvalues, alpha, level.pvalue, level.given)
         if search.patience:
             fruitless += np.count_nonzero(pvalues >= 0)
@@ -171,6 +171,16 @@ def _search_level(
         clock.progress.advance(spared)
         live, first = live[:kept], stop
     return True
+
+
+def _width(search: Search, depth: int, first: int, pairs: int) -> int:
+    """A round's slots. Wide rounds need few hand-overs, but past `IN_TURN` they waste tests."""
+    if search.cheap:
+        width = max(3 * first, ROUND // pairs)
+    else:
+        tests = min(ROUND, search.patience(depth) / 4) if search.patience else ROUND
+        width = max(first // 4, min(IN_TURN - first, int(tests / pairs)))
+    return max(1, min(width, MAX_BATCH // pairs))
 
 
 @kernel
@@ -196,8 +206,10 @@ def _keep_best(
 ) -> int:
     unanswered = 0
     for q in range(len(pairs)):
+        if best[pairs[q]] > alpha:
+            continue
         unanswered += pvalues[q] != pvalues[q]
-        if best[pairs[q]] <= alpha and pvalues[q] > best[pairs[q]]:
+        if pvalues[q] > best[pairs[q]]:
             best[pairs[q]] = pvalues[q]
             for j in range(given.shape[1]):
                 best_given[pairs[q], j] = given[q, j]

@@ -25,24 +25,32 @@ def bootstrap_speed():
 
 
 @benchmark
-def dask_scaling(n=1000, d=8):
+def dask_scaling(n=1000, d=10, graphs=4, repeats=6):
+    """The two clusters take turns, so that a slow spell of the machine hits both."""
     from distributed import Client, LocalCluster
 
-    data, seconds, edges = cc.simulate("nonlinear", n, d).data, [], []
-    for count in 1, 2:
-        options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    tables = [cc.simulate("nonlinear", n, d, random_state=seed).data for seed in range(graphs)]
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    search, seconds, edges = cc.PC("cmiknn", progress=False), {1: [], 2: []}, {}
+    for count in (1, 2) * repeats:
         with (
             LocalCluster(n_workers=count, **options) as cluster,
             Client(cluster),
             joblib.parallel_config("dask"),
         ):
-            search = cc.PC("cmiknn", progress=False)
-            search.fit(data.head(100))  # the workers' imports
-            seconds.append(timed(lambda search=search: search.fit(data))[0])
-            edges.append(search.graph_.edges)
-    one, two = seconds
-    figures = {"one_worker": one, "two_workers": two, "ratio": one / two}
-    show(f"PC(cmiknn), n = {n:,}, d = {d}", **figures, identical=edges[0].equals(edges[1]))
+            search.fit(tables[0].head(300))  # the workers' imports
+            took, edges[count] = timed(lambda: [search.fit(data).graph_.edges for data in tables])
+            seconds[count].append(took)
+    one, two = np.array(seconds[1]), np.array(seconds[2])
+    show(
+        f"PC(cmiknn), n = {n:,}, d = {d}, {graphs} graphs",
+        one_worker=one.mean(),
+        two_workers=two.mean(),
+        ratio=one.mean() / two.mean(),
+        lowest=min(one / two),
+        highest=max(one / two),
+        identical=all(a.equals(b) for a, b in zip(edges[1], edges[2])),
+    )
 
 
 def problem(family, n, d, seed):

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from causalci.citests.base import Batch
 from causalci.graph.pdag import Pair, Pdag
+from causalci.oracle.agenda import Ask
 from causalci.oracle.oracle import Oracle
 from causalci.ordering.measures import Measure
 from causalci.ordering.rules import Rules
@@ -38,7 +38,7 @@ class Problem:
         return oracle.resolving(self.alpha / len(self.table.names))
 
     @contextmanager
-    def asking(self) -> Iterator[Batch]:
+    def asking(self) -> Iterator[Ask]:
         def tick(tests: int) -> bool:
             self.progress.advance(tests)
             return True
