@@ -22,7 +22,7 @@ from threadpoolctl import ThreadpoolController
 
 from causalci.errors import InputError
 
-BUNDLE_SECONDS = 0.5  # sending a task through Dask costs about a fiftieth of this
+BUNDLE_SECONDS = 1.0  # sending a task through Dask costs about a hundredth of this
 
 Work = Callable[[Any, Any], Any]  # (what all tasks share, one task) -> its result
 

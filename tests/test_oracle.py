@@ -4,6 +4,8 @@ import itertools
 import os
 import subprocess
 import sys
+import threading
+import time
 
 import numpy as np
 import pytest
@@ -86,6 +88,44 @@ def test_a_second_search_reuses_the_oracles_answers(data):
     misses = oracle.cache_info().misses
     cc.PC(alpha=0.5).fit(oracle)
     assert oracle.cache_info().misses == misses > 0
+
+
+@pytest.mark.parametrize("n_jobs", [1, 3])
+@pytest.mark.parametrize("known", [0, 0.5, 1])
+def test_a_pairs_queries_end_at_the_first_that_separates_whatever_is_known(data, n_jobs, known):
+    rows = [row for row in itertools.permutations(range(6), 3) if row[0] < row[1]]
+    plain, oracle = cc.Oracle(data, Dice()), cc.Oracle(data, Dice())
+    expected, separated = {}, set()
+    for a, b, c in rows:
+        if (a, b) not in separated:
+            expected[a, b, c] = plain(a, b, [c])
+            if expected[a, b, c] > 0.7:
+                separated.add((a, b))
+    asked_before = list(itertools.compress(rows, np.random.default_rng(0).random(60) < known))
+    for a, b, c in asked_before:
+        oracle(a, b, [c])
+    (x, y, z), heard = np.array(rows).T, []
+    with oracle.batches(n_jobs, lambda count: not heard.append(count)) as ask:
+        pvalues = ask(x, y, z[:, None], enough=0.7)[1]
+    assert 15 < len(expected) < sum(heard) == len(rows)
+    np.testing.assert_array_equal(pvalues, [expected.get(row, np.nan) for row in rows])
+    assert oracle.cache_info().misses == len({*expected, *asked_before})
+
+
+def test_one_slow_test_does_not_hold_up_another_pairs_next_set(data):
+    moved_on = threading.Event()
+
+    class Waiting(cc.CITest):
+        def compute(self, sample, seed):
+            if sample.z[0].name == "v5":
+                moved_on.set()
+            assert sample.z[0].name != "v3" or moved_on.wait(30)
+            time.sleep(0.06)  # long enough to be sent out singly, on threads
+            return cc.CIResult(1.0, 0.0, sample.n)
+
+    with cc.Oracle(data, Waiting()).batches(2) as ask:
+        pvalues = ask(np.zeros(3, int), np.array([1, 2, 2]), np.array([[3], [4], [5]]), 0.05)[1]
+    assert (pvalues < 0.05).all()
 
 
 def test_a_function_gets_copies_in_the_documented_shapes(data):

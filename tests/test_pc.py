@@ -201,6 +201,17 @@ def test_batches_and_single_tests_give_one_graph():
     assert one_by_one.graph_ == cc.PC("fisherz").fit(data).graph_
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_wide_rounds_find_what_one_set_a_round_finds(seed, monkeypatch):
+    data = cc.simulate("gaussian", 300, 10, degree=4, random_state=seed).data
+    wide = cc.PC("adaptive", exhaustive=True).fit(data)
+    monkeypatch.setattr("causalci.search.skeleton.ROUND", 0)
+    narrow = cc.PC("adaptive", exhaustive=True).fit(data)
+    assert wide.oracle_.cache_info().misses <= narrow.oracle_.cache_info().misses
+    for pair in itertools.combinations(data, 2):
+        assert wide.explain(*pair) == narrow.explain(*pair)
+
+
 def test_a_time_limit_returns_the_graph_so_far():
     def never_separates(x, y, z):
         time.sleep(0.001)

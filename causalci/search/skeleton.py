@@ -14,7 +14,7 @@ from causalci.search.subsets import Neighbourhoods
 
 MAX_BATCH = 1 << 20
 ROUND = 2048  # tests enough to make a round's fixed cost small
-IN_TURN = 15  # a pair's first slots, whose sets often separate it, are tried one after another
+IN_TURN = 12  # a pair's first slots, whose sets often separate it, are tried one after another
 
 
 @dataclass
@@ -154,13 +154,15 @@ def _search_level(
             skeleton.shortened.append(depth)
             break
         stop = first + _width(search, depth, first, len(live))
-        owner, given = frozen.sets(level.x[live], level.y[live], depth, first, stop)
+        in_turn = first < IN_TURN and not search.cheap
+        listing = frozen.sets_in_order if in_turn else frozen.sets
+        owner, given = listing(level.x[live], level.y[live], depth, first, stop)
         pairs = live[owner]
         if on_paths:
             useful = members[block[pairs, None], given].all(axis=1)
             pairs, given = pairs[useful], given[useful]
             clock.progress.advance(len(useful) - len(pairs))
-        pvalues = ask(level.x[pairs], level.y[pairs], given, alpha if first < IN_TURN else None)[1]
+        pvalues = ask(level.x[pairs], level.y[pairs], given, alpha if in_turn else None)[1]
         skeleton.unanswered += _keep_best(pairs, given, pvalues, alpha, level.pvalue, level.given)
         if search.patience:
             fruitless += np.count_nonzero(pvalues >= 0)

@@ -49,6 +49,15 @@ class Neighbourhoods:
         used = _list_sets(*graph, x, y, low, high, owner, given)
         return owner[:used], given[:used]
 
+    def sets_in_order(
+        self, x: np.ndarray, y: np.ndarray, size: int, first: int, stop: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The same with each pair's sets slot by slot, where `sets` lists x's before y's."""
+        slots = [self.sets(x, y, size, slot, slot + 1) for slot in range(first, stop)]
+        owner, given = (np.concatenate(parts) for parts in zip(*slots))
+        order = np.argsort(owner, kind="stable")
+        return owner[order], given[order]
+
 
 @kernel
 def _choose(n: int, k: int) -> float:
