@@ -212,6 +212,40 @@ def test_wide_rounds_find_what_one_set_a_round_finds(seed, monkeypatch):
         assert wide.explain(*pair) == narrow.explain(*pair)
 
 
+@pytest.fixture
+def impatient(monkeypatch):
+    """As on a very long table, where every test is dear."""
+    monkeypatch.setattr("causalci.search.limits.WORK_A_COLUMN", 0)
+
+
+def separation_test(truth):
+    """d-separation, asked one query at a time as a costly test is."""
+    separated = cc.Oracle(cc.DSeparation(truth))
+
+    class Perfect(cc.CITest):
+        def compute(self, sample, seed):
+            given = [column.name for column in sample.z]
+            return cc.CIResult(0.0, separated(sample.x[0].name, sample.y[0].name, given), sample.n)
+
+    return Perfect()
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_shortcuts_lose_nothing_on_a_sparse_graph(impatient, seed, recwarn):
+    data, truth = cc.simulate("gaussian", 50, 10, degree=2.5, random_state=seed)
+    graph = cc.PC(separation_test(truth), exhaustive=False).fit(data).graph_
+    assert cc.compare(graph, truth).skeleton_f1 == 1
+    assert not recwarn
+
+
+def test_a_dense_graph_is_cut_short_with_a_warning(impatient):
+    data = cc.simulate("gaussian", 50, 12).data
+    with pytest.warns(UserWarning, match="dense, so from depth 1 on"):
+        search = cc.PC(lambda x, y, z: 0.0, exhaustive=False).fit(data)
+    assert len(search.graph_.edges) == 66
+    assert search.oracle_.cache_info().misses < 300  # of 66 * 2**10
+
+
 def test_a_time_limit_returns_the_graph_so_far():
     def never_separates(x, y, z):
         time.sleep(0.001)

@@ -53,7 +53,7 @@ def judge_triples(ask: Batch, skeleton: Skeleton, rule: str, search: Search) -> 
 
     # A pair that knowledge kept apart has no recorded set, so one must be searched for.
     recorded = skeleton.pvalue[a, c] > alpha
-    brief = rule == "majority" and search.patience is not None
+    brief = rule == "majority" and not search.exhaustive
     spent = np.full(n_pairs, RETESTS if rule == "sepset" or brief else 0)
     live = np.arange(n_pairs)
     for size in range(search.max_depth + 1):

@@ -14,6 +14,7 @@ from causalci.search.subsets import Neighbourhoods
 
 MAX_BATCH = 1 << 20
 ROUND = 2048  # tests enough to make a round's fixed cost small
+NEARLY_DONE = 64  # sets a variable; sparse graphs leave fewer when patience ends, dense ones more
 IN_TURN = 12  # a pair's first slots, whose sets often separate it, are tried one after another
 
 
@@ -40,6 +41,10 @@ class Search:
     cheap: bool
     clock: Clock
     patience: Callable[[int], float] | None = None
+
+    @property
+    def exhaustive(self) -> bool:
+        return self.patience is None
 
 
 @dataclass
@@ -83,7 +88,7 @@ def find_skeleton(ask: Ask, possible: np.ndarray, required: np.ndarray, search: 
     )
     x, y = (part.astype(np.int32) for part in np.nonzero(np.triu(possible, 1)))
     # Knowledge may have cut a path that the data still follow.
-    on_paths = search.patience is not None and 2 * len(x) == shape[0] * (shape[0] - 1)
+    on_paths = not search.exhaustive and 2 * len(x) == shape[0] * (shape[0] - 1)
     for depth in range(search.max_depth + 1):
         level = Level(x, y, np.full(len(x), -1.0), np.empty((len(x), depth), dtype=np.int32))
         if depth == 0:
@@ -151,8 +156,10 @@ def _search_level(
         block, members = frozen.blocks(level.x, level.y)
     while live.size and not clock.expired:
         if search.patience and fruitless > search.patience(depth):
-            skeleton.shortened.append(depth)
-            break
+            left = np.maximum(counts[:, live] - first // 2, 0).sum(dtype=float)
+            if skeleton.shortened or left > NEARLY_DONE * len(skeleton.adjacent):
+                skeleton.shortened.append(depth)
+                break
         stop = first + _width(search, depth, first, len(live))
         in_turn = first < IN_TURN and not search.cheap
         listing = frozen.sets_in_order if in_turn else frozen.sets
