@@ -103,6 +103,17 @@ def test_an_unfinished_search_and_a_guessed_arrow_are_not_passed_off(tmp_path):
     assert "ran out of time" in summary and "which drives which is unknown" in summary
 
 
+@pytest.mark.parametrize(
+    ("link", "arrow", "flagged"), [(1.0, 0.3, True), (1.0, 0.8, False), (0.6, 0.6, False)]
+)
+def test_an_arrow_weaker_than_its_link_is_flagged_everywhere(tmp_path, link, arrow, flagged):
+    evidence = {("a", "b"): {"frequency": link, "direction_frequency": arrow}}
+    cc.CausalGraph("ab", [("a", "b")], evidence=evidence).save(tmp_path / "graph.html")
+    sections = Page(tmp_path / "graph.html").sections
+    for name in "summary", "graph", "links":
+        assert ("direction less sure" in sections[name]) == flagged
+
+
 def test_mistakes_are_named(stability, tmp_path):
     for subject, given, message in [
         (cc.PC(), None, "not fitted"),

@@ -40,6 +40,13 @@ class Finding:
         return "solid" if share >= SOLID else "likely" if share >= LIKELY else "fragile"
 
     @property
+    def wavering(self) -> bool:
+        """Whether the link recurs more reliably than its arrow."""
+        share = self.number("direction_frequency")
+        least = {"solid": SOLID, "likely": LIKELY}.get(self.grade or "", 0)
+        return self.pointed and share is not None and share < least
+
+    @property
     def doubt(self) -> tuple[Any, ...]:
         """Sorts the best supported findings first."""
         weight, error = self.number("weight"), self.number("stderr")

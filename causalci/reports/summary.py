@@ -9,7 +9,7 @@ HEADLINES = 5
 
 
 def summary(findings: Findings) -> Html:
-    headlines = [_headline(edge) for edge in findings.edges[:HEADLINES]]
+    headlines = [join(sentence(edge), " ", badge(edge)) for edge in findings.edges[:HEADLINES]]
     title = "The clearest findings" if findings.settings else "Some of the links"
     return tag(
         "section",
@@ -30,7 +30,10 @@ def summary(findings: Findings) -> Html:
 
 
 def badge(edge: Finding) -> Html | None:
-    return tag(f"span.badge.{edge.grade}", edge.grade) if edge.grade else None
+    if edge.grade is None:
+        return None
+    caveat = edge.wavering and join(" ", tag("span.badge.likely", "direction less sure"))
+    return join(tag(f"span.badge.{edge.grade}", edge.grade), caveat)
 
 
 def sentence(edge: Finding) -> Html:
@@ -50,12 +53,6 @@ def sentence(edge: Finding) -> Html:
 def amount(value: float) -> str:
     text = f"{value:,.0f}" if 100 <= abs(value) < 1e12 else f"{value:.{2 + (abs(value) >= 1)}g}"
     return text.replace("-", "−", text.startswith("-"))
-
-
-def _headline(edge: Finding) -> Html:
-    share = edge.number("direction_frequency")
-    unsure = edge.pointed and edge.grade != "assumed" and share is not None and share < SOLID
-    return join(sentence(edge), unsure and " The direction is less sure.", " ", badge(edge))
 
 
 def _overview(findings: Findings) -> str:
