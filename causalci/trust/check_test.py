@@ -13,7 +13,7 @@ import pandas as pd
 from causalci import parameters
 from causalci.citests.base import CITest
 from causalci.citests.registry import resolve
-from causalci.errors import InputError, TestFailedError
+from causalci.errors import InputError, TestFailedError, UntestableError
 from causalci.progress import Progress
 from causalci.simulation.independence import CORE_FAMILIES, FAMILIES, ci_problem
 from causalci.workers import Workers
@@ -25,7 +25,7 @@ _Task = tuple[str, int, int, bool, range]
 
 @dataclass(frozen=True)
 class Calibration:
-    """What `check_test` found. `pvalues` has one row for each simulated problem.
+    """What `check_test` found. `pvalues` has one row for each problem that it could test.
 
     `refused` maps the families whose data the test does not take to its message.
     """
@@ -129,7 +129,7 @@ def check_test(
 
 def _simulate(test: CITest, task: _Task) -> tuple[_Task, list[tuple[float, float]] | str]:
     family, n, dz, dependent, seeds = task
-    rows = []
+    rows, why = [], ""
     for seed in seeds:
         x, y, z = ci_problem(family, n, dz, dependent, seed)
         began = time.perf_counter()
@@ -137,9 +137,11 @@ def _simulate(test: CITest, task: _Task) -> tuple[_Task, list[tuple[float, float
             rows.append((test.test(x, y, z, seed).pvalue, time.perf_counter() - began))
         except TestFailedError as error:
             raise TestFailedError(f"The test {test.label} failed on {family}: {error}.") from error
+        except UntestableError as error:  # one unlucky draw must not cost the whole family
+            why = str(error)
         except InputError as error:
             return task, str(error)
-    return task, rows
+    return task, rows or why
 
 
 def _corrected_power(null: np.ndarray, dependent: np.ndarray, alpha: float) -> float:

@@ -19,7 +19,7 @@ def peer(data, method, **options):
 def adaptive_calibration():
     show_calibration("core families", "adaptive", 400, 100)
     show_calibration("further families", "adaptive", 400, 30, FURTHER_FAMILIES)
-    show_calibration("10 conditioning variables", "adaptive", 100, 10, "all", dz=10)
+    show_calibration("10 conditioning variables", "adaptive", 400, 10, "all", dz=10)
 
 
 @benchmark
