@@ -4,6 +4,8 @@ import numpy as np
 
 from causalci.numerics.jit import kernel
 
+CHANCES = 16_000  # drawn at a time; Dask's workers pay page faults for each larger array
+
 
 class LocalPermutation:
     """Rows trade only within their stratum, and there with their `size` nearest in `z`.
@@ -31,9 +33,11 @@ class LocalPermutation:
 
     def draw(self, rng: np.random.Generator, count: int) -> np.ndarray:
         """(count, n): each row's donor. A few donors repeat where the neighbours run out."""
-        chances = rng.random((count, 2, len(self._order)), dtype=np.float32)
-        donors = np.empty((count, len(self._order)), dtype=np.uint32)
-        _assign(self._order, self._bounds, self._local, self._neighbours, chances, donors)
+        n = len(self._order)
+        donors, step = np.empty((count, n), dtype=np.uint32), max(1, CHANCES // (2 * n))
+        for part in (donors[start : start + step] for start in range(0, count, step)):
+            chances = rng.random((len(part), 2, n), dtype=np.float32)
+            _assign(self._order, self._bounds, self._local, self._neighbours, chances, part)
         return donors
 
 
