@@ -162,7 +162,7 @@ class Workers:
 
         def more(running: int) -> Iterator[Future[Any]]:
             for place in range(running, 2 * self.count):
-                plenty = (self.count + 1) * self._bundle
+                plenty = 4 * self.count * self._bundle
                 ahead.extend(islice(tasks, max(0, plenty - len(ahead))))
                 # A bundle queued behind another hides the round trip, but cannot change workers.
                 if not ahead or (place >= self.count and len(ahead) < plenty):
