@@ -235,15 +235,14 @@ class Oracle:
                 return []
             return agenda.take(self._chunk_size(len(agenda.ready), workers.count))
 
+        chunks = Refillable(chunk)
         unwritten: dict[Query, Answer] = {}
         written_at = 0.0
         work = partial(Evaluator.answer_all, seconds=4 * CHUNK_SECONDS)
         try:
             while agenda.ready:
                 threads = workers.remote or self._repays_threads()
-                for answers, left, seconds, failure in workers.run(
-                    work, Refillable(chunk), threads
-                ):
+                for answers, left, seconds, failure in workers.run(work, chunks, threads):
                     self._remember(answers)
                     unwritten |= answers
                     if failure is not None:

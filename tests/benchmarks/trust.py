@@ -25,7 +25,12 @@ def bootstrap_speed():
 
 
 @benchmark
-def dask_scaling(n=1000, d=10, graphs=4, repeats=6):
+def dask_scaling():
+    show_scaling(n=1000, d=10, graphs=4, repeats=6)
+    show_scaling(n=2000, d=15, graphs=1, repeats=3)
+
+
+def show_scaling(n, d, graphs, repeats):
     """The two clusters take turns, so that a slow spell of the machine hits both."""
     from distributed import Client, LocalCluster
 
