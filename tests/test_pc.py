@@ -238,14 +238,6 @@ def test_the_shortcuts_lose_nothing_on_a_sparse_graph(impatient, seed, recwarn):
     assert not recwarn
 
 
-def test_a_dense_graph_is_cut_short_with_a_warning(impatient):
-    data = cc.simulate("gaussian", 50, 12).data
-    with pytest.warns(UserWarning, match="dense, so from depth 1 on"):
-        search = cc.PC(lambda x, y, z: 0.0, exhaustive=False).fit(data)
-    assert len(search.graph_.edges) == 66
-    assert search.oracle_.cache_info().misses < 300  # of 66 * 2**10
-
-
 def test_a_time_limit_returns_the_graph_so_far():
     def never_separates(x, y, z):
         time.sleep(0.001)

@@ -98,9 +98,9 @@ def test_sensors_keep_their_causes_and_are_not_linked(search):
 def test_a_dense_graph_is_cut_short_and_says_so(monkeypatch):
     monkeypatch.setattr(limits, "WORK_A_COLUMN", 1.0)
     rng = np.random.default_rng(0)
-    data = rng.normal(size=(400, 6))
+    data = rng.normal(size=(400, 8))
     data -= 0.9 * data.mean(axis=1, keepdims=True)  # every set leaves every pair dependent
-    data = np.hstack([data] * 8).reshape(-1, 6) + 0.05 * rng.normal(size=(3200, 6))
+    data = np.hstack([data] * 8).reshape(-1, 8) + 0.05 * rng.normal(size=(3200, 8))
     with pytest.warns(cc.DataWarning, match="likeliest conditioning sets"):
         short = cc.PC(cc.GCM("linear")).fit(data)
     full = cc.PC(cc.GCM("linear"), exhaustive=True).fit(data)
