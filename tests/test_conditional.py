@@ -191,7 +191,7 @@ def test_too_many_rows_are_refused_with_a_way_out():
             test.test(x, y)
 
 
-def test_a_family_is_dropped_only_if_the_test_never_takes_it():
+def test_a_family_is_dropped_only_if_the_test_never_takes_it(monkeypatch):
     class Fussy(cc.CITest):
         def compute(self, sample, seed):
             if seed == 3 or len(sample.z) > 1:
@@ -199,6 +199,10 @@ def test_a_family_is_dropped_only_if_the_test_never_takes_it():
             return cc.CIResult(0.0, 0.5, sample.n)
 
     study = cc.check_test(Fussy(), "linear", dz=1, n_null=20, n_dependent=0)
+    assert (len(study.pvalues), study.refused) == (19, {})
+    with monkeypatch.context() as patch:  # the untestable draw is then a task of its own
+        patch.setattr("causalci.trust.check_test._CHUNK", 1)
+        study = cc.check_test(Fussy(), "linear", dz=1, n_null=20, n_dependent=0)
     assert (len(study.pvalues), study.refused) == (19, {})
     with pytest.raises(cc.InputError, match=r"none of these families.*Nothing is left"):
         cc.check_test(Fussy(), "linear", dz=2, n_null=20, n_dependent=0)

@@ -24,6 +24,12 @@ _Task = tuple[str, int, int, bool, range]
 
 
 @dataclass(frozen=True)
+class _Outcome:
+    rows: list[tuple[float, float]]  # p-values and seconds
+    error: InputError | None  # why some or all draws have no row
+
+
+@dataclass(frozen=True)
 class Calibration:
     """What `check_test` found. `pvalues` has one row for each problem that it could test.
 
@@ -113,23 +119,31 @@ def check_test(
         for dependent, count in ((False, n_null), (True, n_dependent))
         for start in range(0, count, _CHUNK)
     ]
-    done: dict[_Task, list[tuple[float, float]] | str] = {}
+    done: dict[_Task, _Outcome] = {}
     with Workers(n_jobs, resolved) as workers, Progress(progress) as bar:
         bar.stage(resolved.label, len(cells) * (n_null + n_dependent))
         for task, outcome in workers.run(_simulate, tasks):
             done[task] = outcome
             bar.advance(len(task[-1]))
-    refused = {task[0]: why for task in tasks if isinstance(why := done[task], str)}
-    found = [(*task[:4], *row) for task in tasks if task[0] not in refused for row in done[task]]
+    # One untestable draw must not cost its family; a cell with no answer at all does.
+    answered = {task[:4] for task in tasks if done[task].rows}
+    refused = {
+        task[0]: str(error)
+        for task in tasks
+        if (error := done[task].error)
+        and not (isinstance(error, UntestableError) and task[:4] in answered)
+    }
+    kept = [task for task in tasks if task[0] not in refused]
+    found = [(*task[:4], *row) for task in kept for row in done[task].rows]
     if not found:
         raise InputError(f"The test takes none of these families. {' '.join(refused.values())}")
     columns = ["family", "n", "dz", "dependent", "pvalue", "seconds"]
     return Calibration(resolved.label, alpha, pd.DataFrame(found, columns=columns), refused)
 
 
-def _simulate(test: CITest, task: _Task) -> tuple[_Task, list[tuple[float, float]] | str]:
+def _simulate(test: CITest, task: _Task) -> tuple[_Task, _Outcome]:
     family, n, dz, dependent, seeds = task
-    rows, why = [], ""
+    rows, skipped = [], None
     for seed in seeds:
         x, y, z = ci_problem(family, n, dz, dependent, seed)
         began = time.perf_counter()
@@ -137,11 +151,11 @@ def _simulate(test: CITest, task: _Task) -> tuple[_Task, list[tuple[float, float
             rows.append((test.test(x, y, z, seed).pvalue, time.perf_counter() - began))
         except TestFailedError as error:
             raise TestFailedError(f"The test {test.label} failed on {family}: {error}.") from error
-        except UntestableError as error:  # one unlucky draw must not cost the whole family
-            why = str(error)
+        except UntestableError as error:
+            skipped = error.with_traceback(None)
         except InputError as error:
-            return task, str(error)
-    return task, rows or why
+            return task, _Outcome([], error.with_traceback(None))
+    return task, _Outcome(rows, skipped)
 
 
 def _corrected_power(null: np.ndarray, dependent: np.ndarray, alpha: float) -> float:
